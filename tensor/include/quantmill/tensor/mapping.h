@@ -1,0 +1,54 @@
+// Files mapped into memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "quantmill/tensor/bytes.h"
+
+namespace quantmill {
+
+/// Which file a path leads to, and what state it is in.
+struct FileStamp {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified_ns = 0;
+
+  /// Follows links. Empty if there is no such file.
+  static std::optional<FileStamp> of(const std::filesystem::path& path) noexcept;
+
+  bool same_file(const FileStamp& other) const noexcept {
+    return device == other.device && inode == other.inode;
+  }
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// A whole regular file, mapped read-only. It holds no file descriptor.
+class Mapping {
+ public:
+  /// Throws kIo, naming the path and the cause.
+  explicit Mapping(std::filesystem::path path);
+  ~Mapping();
+
+  const std::filesystem::path& path() const noexcept { return path_; }
+  /// The file's state when it was mapped.
+  const FileStamp& stamp() const noexcept { return stamp_; }
+  std::span<const std::byte> span() const noexcept;
+
+ private:
+  struct Region;
+  std::filesystem::path path_;
+  FileStamp stamp_;
+  std::unique_ptr<Region> region_;
+};
+
+inline Bytes map_file(const std::filesystem::path& path) {
+  return Bytes(std::make_shared<const Mapping>(path));
+}
+
+}  // namespace quantmill

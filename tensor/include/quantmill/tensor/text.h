@@ -1,0 +1,16 @@
+// Handling of names and other text that may come from an untrusted file.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace quantmill {
+
+/// `text` as one line of valid UTF-8 that a terminal only displays: control characters, direction
+/// overrides and invalid bytes become escapes such as \x1b. Applying it twice changes nothing more.
+std::string printable(std::string_view text);
+
+/// Whether two names are the same apart from the case of ASCII letters.
+bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
+
+}  // namespace quantmill

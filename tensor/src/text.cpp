@@ -1,0 +1,47 @@
+#include "quantmill/tensor/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/locale/utf.hpp>
+
+namespace quantmill {
+namespace {
+
+namespace utf = boost::locale::utf;
+
+/// Whether a terminal would act on the character instead of showing it.
+bool is_control(utf::code_point c) {
+  return c < 0x20 || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (const auto* at = text.begin(); at != text.end();) {
+    const auto* next = at;
+    const utf::code_point c = utf::utf_traits<char>::decode(next, text.end());
+    if (c == utf::illegal || c == utf::incomplete) {
+      next = at + 1;
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(*at));
+    } else if (c == '\n') {
+      result += "\\n";
+    } else if (is_control(c)) {
+      result += c < 0x80 ? fmt::format("\\x{:02x}", c) : fmt::format("\\u{:04x}", c);
+    } else {
+      result.append(at, next);
+    }
+    at = next;
+  }
+  return result;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+}  // namespace quantmill
