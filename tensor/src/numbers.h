@@ -1,0 +1,22 @@
+// Runs of plain elements as exact numbers, and back.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "float_format.h"
+
+namespace quantmill {
+
+/// How many numbers to hold at a time on the stack.
+inline constexpr std::size_t kNumberBatch = 256;
+
+struct NumberCodec {
+  void (*load)(const std::byte* source, std::span<Number> numbers) noexcept;
+  void (*store)(std::span<const Number> numbers, std::byte* target) noexcept;
+};
+
+/// Throws kTypeMismatch unless the type is plain.
+const NumberCodec& number_codec(DType type);
+
+}  // namespace quantmill
