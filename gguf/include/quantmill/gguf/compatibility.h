@@ -1,0 +1,21 @@
+// What llama.cpp b9222 would refuse in a file that quantmill can read or write.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "quantmill/gguf/layout.h"
+#include "quantmill/gguf/model.h"
+
+namespace quantmill {
+
+/// Why llama.cpp would not load the file that lay_out() makes of these: one printable line for each
+/// kind of cause. Whether the tensors suit the architecture is not checked.
+std::vector<std::string> llama_cpp_objections(const Metadata& metadata,
+                                              std::span<const TensorSpec> tensors);
+
+/// The same for a model as it is stored, so also its version, byte order, offsets and padding.
+std::vector<std::string> llama_cpp_objections(const Model& model);
+
+}  // namespace quantmill

@@ -1,0 +1,65 @@
+#include "quantmill/tensor/pages.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "quantmill/tensor/error.h"
+#include "quantmill/tensor/mapping.h"
+
+namespace quantmill {
+namespace {
+
+/// Widens `bytes` to the start of its first page, as the system calls demand. Empty if not mapped.
+std::span<std::byte> mapped_pages(const Bytes& bytes) noexcept {
+  if (bytes.mapping() == nullptr || bytes.size() == 0) return {};
+  static const auto page_bytes = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_bytes;
+  return {const_cast<std::byte*>(bytes.data()) - lead, bytes.size() + lead};
+}
+
+}  // namespace
+
+void prefetch_pages(const Bytes& bytes) noexcept {
+  // One request reads no more than the device's read-ahead window, which is 128 KiB by default.
+  constexpr std::size_t kWindow = 128 << 10;
+  const std::span pages = mapped_pages(bytes);
+  for (std::size_t at = 0; at < pages.size(); at += kWindow) {
+    ::madvise(pages.data() + at, std::min(kWindow, pages.size() - at), MADV_WILLNEED);
+  }
+}
+
+void populate_pages(const Bytes& bytes) {
+  const std::span pages = mapped_pages(bytes);
+  if (pages.empty() || ::madvise(pages.data(), pages.size(), MADV_POPULATE_READ) == 0) return;
+  const int cause = errno;
+  if (cause == EINVAL) return;
+  throw Error(ErrorCode::kIo,
+              fmt::format("{}: {}", bytes.mapping()->path().string(),
+                          cause == EFAULT ? "the file has shrunk or become unreadable while in use"
+                                          : std::generic_category().message(cause)));
+}
+
+void lock_pages(const Bytes& bytes) {
+  const std::span pages = mapped_pages(bytes);
+  if (pages.empty() || ::mlock(pages.data(), pages.size()) == 0) return;
+  const std::string cause = std::generic_category().message(errno);
+  throw Error(ErrorCode::kIo, fmt::format("{}: cannot lock {} bytes in memory (see ulimit -l): {}",
+                                          bytes.mapping()->path().string(), bytes.size(), cause));
+}
+
+void unlock_pages(const Bytes& bytes) noexcept {
+  const std::span pages = mapped_pages(bytes);
+  if (!pages.empty()) ::munlock(pages.data(), pages.size());
+}
+
+void release_pages(const Bytes& bytes) noexcept {
+  const std::span pages = mapped_pages(bytes);
+  if (!pages.empty()) ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
+}
+
+}  // namespace quantmill
