@@ -1,4 +1,5 @@
-add_library(quantmill_gguf INTERFACE)
-add_library(quantmill::gguf ALIAS quantmill_gguf)
-target_include_directories(quantmill_gguf INTERFACE include)
-target_link_libraries(quantmill_gguf INTERFACE quantmill::tensor)
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+quantmill_add_layer(gguf ${sources})
+target_link_libraries(quantmill_gguf PUBLIC quantmill::tensor PRIVATE fmt::fmt)

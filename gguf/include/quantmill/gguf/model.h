@@ -43,6 +43,7 @@ class NamedTensor {
   const Bytes& stored() const noexcept { return raw_.bytes(); }
 
  private:
+  friend class Model;
   friend class ShardReader;
 
   std::string name_;

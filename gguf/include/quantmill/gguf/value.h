@@ -105,6 +105,8 @@ class Value {
   std::span<const std::byte> item_bytes(std::size_t index) const;
 
   ValueType type_;
+  ValueType item_type_ = ValueType::kU8;
+  std::size_t size_ = 0;
   Bytes encoded_;
   std::shared_ptr<Index> index_;  ///< Only for arrays whose items vary in size.
 };

@@ -1,0 +1,113 @@
+#include "quantmill/gguf/model.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "byte_order.h"
+#include "name_index.h"
+
+namespace quantmill {
+namespace {
+
+Bytes swapped_copy(DType type, const Bytes& stored) {
+  std::vector<std::byte> copy(stored.span().begin(), stored.span().end());
+  swap_byte_order(type, copy);
+  return Bytes(std::move(copy));
+}
+
+std::vector<std::string_view> names_of(const std::vector<NamedTensor>& tensors) {
+  std::vector<std::string_view> names;
+  names.reserve(tensors.size());
+  for (const NamedTensor& tensor : tensors) names.emplace_back(tensor.name());
+  return names;
+}
+
+}  // namespace
+
+Tensor NamedTensor::tensor() const {
+  return big_endian_ ? Tensor(type(), shape(), swapped_copy(type(), stored())) : raw_;
+}
+
+Tensor NamedTensor::rows(std::uint64_t first, std::uint64_t count) const {
+  Tensor part = raw_.rows(first, count);
+  if (!big_endian_) return part;
+  return {type(), part.shape(), swapped_copy(type(), part.bytes())};
+}
+
+Bytes NamedTensor::read(std::uint64_t offset, std::uint64_t size) const {
+  Bytes part = stored().slice(offset, size);
+  if (const std::size_t block = block_bytes(type()); offset % block != 0 || size % block != 0) {
+    throw Error(ErrorCode::kBadShape, fmt::format("{} bytes at offset {} are not whole {} blocks",
+                                                  size, offset, type_name(type())));
+  }
+  if (!big_endian_) return part;
+  return swapped_copy(type(), part);
+}
+
+struct Model::State {
+  Metadata metadata;
+  std::vector<NamedTensor> tensors;
+  std::vector<Shard> shards;
+  NameIndex index;
+};
+
+Model::Model(Metadata metadata, std::vector<NamedTensor> tensors, std::vector<Shard> shards) {
+  if (shards.empty()) {
+    for (NamedTensor& tensor : tensors) tensor.offset_ = tensor.shard_ = 0;
+  }
+  // Moving the vector below leaves the tensors, and so their names, where they are.
+  NameIndex index(names_of(tensors));
+  if (const auto places = index.repeated()) {
+    const NamedTensor& first = tensors[places->first];
+    const NamedTensor& second = tensors[places->second];
+    const Error twice(ErrorCode::kMalformed,
+                      fmt::format("tensor \"{}\" appears twice", first.name()));
+    if (shards.empty()) throw Error(twice);
+    if (first.shard() == second.shard()) throw twice.within(shards[first.shard()].name);
+    throw Error(ErrorCode::kShardSet,
+                fmt::format("{}: this shard belongs to another set: tensor \"{}\" is already in {}",
+                            shards[second.shard()].name, first.name(), shards[first.shard()].name));
+  }
+  state_ = std::make_shared<const State>(
+      State{std::move(metadata), std::move(tensors), std::move(shards), std::move(index)});
+}
+
+Model::Model(Metadata metadata, std::vector<NamedTensor> tensors)
+    : Model(std::move(metadata), std::move(tensors), {}) {}
+
+const Metadata& Model::metadata() const noexcept { return state_->metadata; }
+std::span<const NamedTensor> Model::tensors() const noexcept { return state_->tensors; }
+std::span<const Shard> Model::shards() const noexcept { return state_->shards; }
+
+std::vector<const Mapping*> Model::mappings() const {
+  std::vector<const Mapping*> result;
+  std::set<const Mapping*> seen{nullptr};
+  const auto add = [&](const Bytes& bytes) {
+    if (seen.insert(bytes.mapping()).second) result.push_back(bytes.mapping());
+  };
+  for (const Shard& shard : shards()) add(shard.bytes);
+  for (const NamedTensor& tensor : tensors()) add(tensor.stored());
+  return result;
+}
+
+const NamedTensor* Model::find(std::string_view name) const noexcept {
+  const std::optional<std::size_t> place = state_->index.find(name);
+  return place ? &state_->tensors[*place] : nullptr;
+}
+
+const NamedTensor& Model::at(std::string_view name) const {
+  if (const NamedTensor* tensor = find(name)) return *tensor;
+  throw Error(ErrorCode::kNotFound, fmt::format("there is no tensor \"{}\"", name));
+}
+
+std::vector<NamedTensor> Model::layer(std::size_t number) const {
+  const std::string prefix = fmt::format("blk.{}.", number);
+  std::vector<NamedTensor> result;
+  for (const NamedTensor& tensor : tensors()) {
+    if (tensor.name().starts_with(prefix)) result.push_back(tensor);
+  }
+  return result;
+}
+
+}  // namespace quantmill
