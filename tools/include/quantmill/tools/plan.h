@@ -1,0 +1,107 @@
+// A plan: where every byte of a write comes from and goes to, settled before anything is written.
+//
+// quantize.h, shards.h and edit.h make plans for GGUF files, and run.h carries them out. Nothing
+// here assumes a file format, so a plan for another one may be filled in directly.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "quantmill/gguf/model.h"
+#include "quantmill/quant/codec.h"
+#include "quantmill/tools/imatrix.h"
+
+namespace quantmill {
+
+/// A file that a plan was made from. No output may be this file, and it must not change.
+struct Input {
+  std::filesystem::path path;
+  FileStamp stamp;
+};
+
+/// The files of `model`, and those of `others` that are regular files.
+std::vector<Input> inputs_of(const Model& model,
+                             std::span<const std::filesystem::path> others = {});
+
+struct PlannedTensor {
+  /// A copy of `tensor` under its own name, still without a place.
+  explicit PlannedTensor(const NamedTensor& tensor)
+      : source(tensor), name(tensor.name()), shape(tensor.shape()), type(tensor.type()) {}
+
+  NamedTensor source;
+  std::string name;
+  Shape shape;  ///< The source's, but for leading ones.
+  DType type;
+  std::string reason;  ///< Why it has this type.
+  /// F32 factors for the decoded values, each for an equal run of rows.
+  std::optional<Tensor> scale;
+  /// One row of weights for each matrix, or null.
+  std::shared_ptr<const Importance> importance;
+  std::size_t file = 0;      ///< Its place in Output::files.
+  std::uint64_t offset = 0;  ///< From the start of that file.
+
+  std::uint64_t bytes() const { return byte_size(type, shape); }
+  bool is_copy() const noexcept { return type == source.type() && !scale; }
+};
+
+/// Every byte outside the header and the tensors is zero.
+struct PlannedFile {
+  std::filesystem::path path;
+  /// Makes the start of the file. It is a call so that many outputs need not each hold a
+  /// vocabulary in memory.
+  std::function<std::vector<std::byte>()> header;
+  std::uint64_t bytes = 0;
+};
+
+/// What an output may take the place of. Never an input or anything but a regular file, unless
+/// said.
+enum class Replace : std::uint8_t {
+  kNothing,
+  kAllButFloatModel,
+  kAnyFile,
+  kOwnInput,  ///< An input too. Where that is a link, the link is replaced and not followed.
+};
+
+/// Files of one folder that appear together or not at all: one model, whole or in shards.
+struct Output {
+  /// The file's path, or the prefix of a set. The lock and the partial files are named after it.
+  std::filesystem::path name;
+  /// The first is the one that readers open. It is present only while all the others are.
+  std::vector<PlannedFile> files;
+  std::vector<PlannedTensor> tensors;
+  Replace replace = Replace::kNothing;
+  std::string preset;  ///< Empty unless a preset chose the types.
+
+  std::uint64_t bytes() const noexcept;
+  /// Where the files are written until they are whole.
+  std::filesystem::path partial_folder() const;
+};
+
+/// All outputs draw on one source: tensors with the same source name have the same source, and,
+/// unless they are copies, the same scale.
+struct Plan {
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  Effort effort = Effort::kNormal;
+  /// Whether NaN and infinity are errors even in copies and in F32, which could hold them.
+  bool require_finite = false;
+  std::vector<std::string> warnings;
+
+  std::uint64_t bytes() const noexcept;
+};
+
+/// Throws kIo if a folder is missing or read-only, and kRefused if an output may not replace what
+/// has its name. The planning functions and run() call it.
+void check_outputs(const Plan& plan);
+
+/// A line that says which disk is too small for the outputs, if one is. run() refuses with it.
+std::optional<std::string> lack_of_space(const Plan& plan);
+
+}  // namespace quantmill

@@ -1,0 +1,81 @@
+// Plans that give a model's tensors other types.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "quantmill/tools/plan.h"
+#include "quantmill/tools/presets.h"
+#include "quantmill/tools/shards.h"
+
+namespace quantmill {
+
+/// A model to quantize, with what a format other than GGUF adds to it.
+struct Source {
+  /// For a tensor that cannot be copied as it is stored.
+  struct Import {
+    DType kept_type = DType::F32;      ///< The type that it has where no rule changes it.
+    std::optional<Tensor> scale = {};  ///< As PlannedTensor::scale.
+  };
+
+  Model model;
+  std::map<std::string, Import, std::less<>> imports = {};  ///< By tensor name.
+  std::vector<std::filesystem::path> other_inputs = {};     ///< Such as an index.
+};
+
+/// Gives `type` to the tensors in whose names `pattern` is found, in any letter case. The pattern
+/// is an ECMAScript regular expression of at most 2,048 bytes, without back-references.
+struct TypeRule {
+  std::string pattern;
+  DType type = DType::F32;
+};
+
+/// Reads PATTERN=TYPE items that white space separates. A word that starts with # begins a comment.
+/// It is safe on untrusted text, and throws kInvalidArgument.
+std::vector<TypeRule> parse_type_rules(std::string_view text);
+
+/// The fields are named after the flags of `quantmill quantize`.
+struct QuantizeOptions {
+  bool pure = false;
+  bool leave_output_tensor = false;
+  bool allow_requantize = false;
+  /// Lets a pattern match nothing, and a quantized model replace a float one.
+  bool force = false;
+  std::optional<DType> output_tensor_type = {};
+  std::optional<DType> token_embedding_type = {};
+  std::vector<TypeRule> tensor_types = {};  ///< The first that matches wins.
+  std::filesystem::path like = {};          ///< A model whose types to take.
+  std::filesystem::path imatrix = {};
+  std::vector<std::string> include_weights = {};
+  std::vector<std::string> exclude_weights = {};
+  std::vector<std::string> override_kv = {};  ///< As apply_override() takes them.
+  std::vector<std::uint32_t> prune_layers = {};
+  Sharding sharding = {};
+  Effort effort = Effort::kNormal;
+  /// Files that these options came from, which must not be replaced.
+  std::vector<std::filesystem::path> other_inputs = {};
+};
+
+/// One model to make.
+struct Target {
+  /// With sharding, this path without ".gguf" is the prefix.
+  std::filesystem::path output;
+  /// It may be null with `like`: then it is that model's preset.
+  const Preset* preset = nullptr;
+};
+
+/// The conventional name of a quant of `input`: "model-Q4_K_M.gguf" for "model-BF16.gguf".
+std::string conventional_name(const std::filesystem::path& input, std::string_view label);
+
+/// Plans to make all targets from one read of the source. It throws for whatever can be known to
+/// fail, and reads no weights but a sample of those that are to become NVFP4.
+Plan plan_quantize(const Source& source, std::span<const Target> targets,
+                   const QuantizeOptions& options = {});
+
+}  // namespace quantmill
