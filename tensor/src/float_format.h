@@ -15,7 +15,7 @@ struct Number {
   enum class Class : std::uint8_t { kFinite, kInfinite, kNan };
 
   std::uint64_t magnitude = 0;  ///< Of a NaN: its payload, in the top bits.
-  int exponent = 0;
+  std::int32_t exponent = 0;
   bool negative = false;
   Class kind = Class::kFinite;
 };

@@ -58,4 +58,22 @@ std::span<const std::byte> Mapping::span() const noexcept {
   return {static_cast<const std::byte*>(region_->get_address()), region_->get_size()};
 }
 
+std::optional<Bytes> Mapping::map_privately(std::span<const std::byte> part) const {
+  if (part.empty()) return Bytes::allocate(0);
+  if (FileStamp::of(path_) != stamp_) return std::nullopt;
+  try {
+    const ipc::file_mapping file(path_.c_str(), ipc::read_only);
+    struct stat status {};
+    if (::fstat(file.get_mapping_handle().handle, &status) != 0 || stamp_of(status) != stamp_) {
+      return std::nullopt;
+    }
+    auto region = std::make_shared<Region>(file, ipc::copy_on_write, part.data() - span().data(),
+                                           part.size());
+    const std::span view(static_cast<std::byte*>(region->get_address()), part.size());
+    return Bytes(view, std::move(region), Bytes::Origin::kOwned);
+  } catch (const ipc::interprocess_exception&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace quantmill

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "quantmill/tensor/cast.h"
 #include "quantmill/tensor/element.h"
 #include "quantmill/tensor/error.h"
 
@@ -79,18 +80,24 @@ constexpr NumberCodec kNumberCodec{load_numbers<T>, store_numbers<T>};
 
 }  // namespace
 
+void require_plain(DType type) {
+  if (!is_plain(type)) {
+    throw Error(
+        ErrorCode::kTypeMismatch,
+        fmt::format("{} is packed in blocks, so it has no elements of its own", type_name(type)));
+  }
+}
+
 const NumberCodec& number_codec(DType type) {
-  switch (type) {
-#define QUANTMILL_ENTRY(name, ...) \
-  case DType::name:                \
-    return kNumberCodec<__VA_ARGS__>;
+  static constexpr auto kCodecs = [] {
+    std::array<NumberCodec, kAllTypes.size()> codecs{};
+#define QUANTMILL_ENTRY(name, ...) codecs[type_index(DType::name)] = kNumberCodec<__VA_ARGS__>;
     QUANTMILL_ELEMENTS(QUANTMILL_ENTRY)
 #undef QUANTMILL_ENTRY
-    default:
-      throw Error(
-          ErrorCode::kTypeMismatch,
-          fmt::format("{} is packed in blocks, so it has no elements of its own", type_name(type)));
-  }
+    return codecs;
+  }();
+  require_plain(type);
+  return kCodecs[type_index(type)];
 }
 
 }  // namespace quantmill

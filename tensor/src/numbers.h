@@ -9,14 +9,15 @@
 namespace quantmill {
 
 /// How many numbers to hold at a time on the stack.
-inline constexpr std::size_t kNumberBatch = 256;
+inline constexpr std::size_t kNumberBatch = 64;
 
 struct NumberCodec {
   void (*load)(const std::byte* source, std::span<Number> numbers) noexcept;
   void (*store)(std::span<const Number> numbers, std::byte* target) noexcept;
 };
 
-/// Throws kTypeMismatch unless the type is plain.
+/// Both throw kTypeMismatch unless the type is plain.
+void require_plain(DType type);
 const NumberCodec& number_codec(DType type);
 
 }  // namespace quantmill

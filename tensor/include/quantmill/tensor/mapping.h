@@ -40,6 +40,11 @@ class Mapping {
   const FileStamp& stamp() const noexcept { return stamp_; }
   std::span<const std::byte> span() const noexcept;
 
+  /// Maps `part` of span() again, for writing. It shares the file's pages until they are written,
+  /// and writes reach neither the file nor any other mapping. Empty if the path no longer leads to
+  /// the file as it was, or if the system refuses.
+  std::optional<Bytes> map_privately(std::span<const std::byte> part) const;
+
  private:
   struct Region;
   std::filesystem::path path_;
