@@ -153,11 +153,14 @@ std::string_view collision_note(DType type) noexcept {
 
 bool is_raw_piece_name(std::string_view path) noexcept {
   constexpr std::string_view kExtension = ".gguf";
-  const auto same = [](char a, char b) { return equal_ignoring_case({&a, 1}, {&b, 1}); };
-  const auto extension = std::ranges::find_end(path, kExtension, same);
+  const std::string_view name = path.substr(path.rfind('/') + 1);
   // What follows it in model.gguf.part1of2, model.gguf-split-a, model.gguf.001 and model.gguf.aa.
-  std::string_view tail(extension.end(), path.end());
-  if (tail.find('/') != tail.npos) return false;
+  std::string_view tail;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (equal_ignoring_case(name.substr(at, kExtension.size()), kExtension)) {
+      tail = name.substr(at + kExtension.size());
+    }
+  }
   tail.remove_prefix(std::min(tail.find_first_not_of(".-_"), tail.size()));
   // A bare ".part" is a browser's unfinished download.
   if (tail.starts_with("part")) return tail.size() > 4 && tail != "partial";

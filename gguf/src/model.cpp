@@ -25,15 +25,18 @@ std::vector<std::string_view> names_of(const std::vector<NamedTensor>& tensors) 
 
 }  // namespace
 
-Tensor NamedTensor::tensor() const {
-  return big_endian_ ? Tensor(type(), shape(), swapped_copy(type(), stored())) : raw_;
-}
-
-Tensor NamedTensor::rows(std::uint64_t first, std::uint64_t count) const {
-  Tensor part = raw_.rows(first, count);
+Tensor NamedTensor::little_endian(Tensor part) const {
   if (!big_endian_) return part;
   return {type(), part.shape(), swapped_copy(type(), part.bytes())};
 }
+
+Tensor NamedTensor::tensor() const { return little_endian(raw_); }
+
+Tensor NamedTensor::rows(std::uint64_t first, std::uint64_t count) const {
+  return little_endian(raw_.rows(first, count));
+}
+
+Tensor NamedTensor::operator[](std::uint64_t index) const { return little_endian(raw_[index]); }
 
 Bytes NamedTensor::read(std::uint64_t offset, std::uint64_t size) const {
   Bytes part = stored().slice(offset, size);

@@ -119,14 +119,15 @@ void check_placement(const std::vector<TableRow>& table, const Shard& shard) {
                     before.name, rows[i]->name, before.end(), rows[i]->offset,
                     collision_note(before.type)));
   }
-  const std::uint64_t needed = shard.data_offset + rows.back()->end();
+  const TableRow& last = *rows.back();
+  const std::uint64_t needed = shard.data_offset + last.end();
   const std::uint64_t present = shard.bytes.size();
   if (needed <= present) return;
   throw Error(
       ErrorCode::kTruncated,
       fmt::format("the file is cut off: tensor \"{}\" ends at byte {}, but the file has {} "
                   "bytes, so {} bytes ({:.3g}%) are missing",
-                  rows.back()->name, needed, present, needed - present,
+                  last.name, needed, present, needed - present,
                   100 * static_cast<double>(needed - present) / static_cast<double>(needed)));
 }
 

@@ -19,7 +19,7 @@ namespace quantmill {
 
 /// A tensor of a model, with its name and place. Copies keep the bytes alive.
 ///
-/// tensor(), rows() and read() always give little-endian data. It is a view of the file, unless the
+/// All but stored() give little-endian data. It is a view of the file, unless the
 /// file is big-endian: then each call makes a swapped copy of just the part that it asks for.
 class NamedTensor {
  public:
@@ -36,6 +36,8 @@ class NamedTensor {
   Tensor tensor() const;
   /// As Tensor::rows().
   Tensor rows(std::uint64_t first, std::uint64_t count) const;
+  /// As Tensor::operator[](): an expert of a stack, or a row of a matrix.
+  Tensor operator[](std::uint64_t index) const;
   /// `size` bytes from `offset` on. Throws kOutOfRange, and kBadShape unless they are whole blocks.
   Bytes read(std::uint64_t offset, std::uint64_t size) const;
 
@@ -45,6 +47,8 @@ class NamedTensor {
  private:
   friend class Model;
   friend class ShardReader;
+
+  Tensor little_endian(Tensor part) const;
 
   std::string name_;
   Tensor raw_;
