@@ -1,0 +1,1 @@
+"""The benchmark command, which runs quantmill and llama.cpp side by side."""

@@ -1,0 +1,182 @@
+"""The benchmark's models and texts, and llama.cpp's verdict on a quantized file."""
+
+import argparse
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import gguf
+
+from .cache import cached_file, cached_result, key
+from .convert import SOURCES, convert
+from .programs import CACHE, PEER_RELEASE, QUANTMILL, ROOT, BenchError, Command, log, peer, run
+
+CONTEXT = 512
+CALIBRATION_CHUNKS = 32
+TEXTS = ("prose", "code")
+
+# Runs are spread over the cores as whole processes, which is faster than llama.cpp's threads.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+INFERENCE: Command = ("-c", CONTEXT, "-t", 1, "--fit", "off")
+
+
+def number_after(label: str, text: str) -> float:
+    found = re.search(label + r"\s*(-?[\d.]+)", text)
+    if not found:
+        raise BenchError(f"llama.cpp printed no figure after {label!r}:\n{text[-600:]}")
+    return float(found[1])
+
+
+def infer(program: str, *args: str | int | Path) -> str:
+    result = run([peer(program), *INFERENCE, *args], ONE_THREAD)
+    return result.stdout + result.stderr
+
+
+def skeleton(shape: str, layers: int | None = None) -> tuple[Path, Path]:
+    """A model of this shape with random weights, and an importance matrix for it."""
+    script = ROOT / "tests/generators/make_skeleton.py"
+    depth: Command = ["--layers", layers] if layers else []
+
+    def make(path: Path) -> None:
+        imatrix = path.with_suffix(".imatrix.gguf")
+        run([sys.executable, script, shape, path, "--random", "--imatrix", imatrix, *depth])
+
+    name = f"{shape}-{layers}-layers" if layers else shape
+    model = cached_file(f"models/{name}.gguf", [script, script.with_name("shapes.json")], make)
+    return model, model.with_suffix(".imatrix.gguf")
+
+
+def source_code() -> Path:
+    """A text of another kind that is the same everywhere: source files of the pinned gguf."""
+    package = Path(gguf.__file__).parent
+    files = [package / name for name in ("gguf_reader.py", "lazy.py", "vocab.py")]
+    return cached_file(
+        "models/code.txt",
+        files,
+        lambda path: path.write_bytes(b"".join(file.read_bytes() for file in files)),
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("real models")
+    group.add_argument("--models", nargs="+", choices=SOURCES, help="use only these models")
+    group.add_argument(
+        "--texts",
+        type=Path,
+        metavar="FOLDER",
+        help="the folder with calibration.txt and evaluation.txt (default: texts/ in the cache)",
+    )
+    group.add_argument(
+        "--chunks", type=int, metavar="N", help="evaluate N chunks of 512 tokens (default: 16)"
+    )
+
+
+@dataclass(frozen=True)
+class RealModel:
+    name: str
+    texts: Path
+    chunks: int
+
+    @property
+    def path(self) -> Path:
+        source = SOURCES[self.name]
+        return cached_file(
+            f"models/{self.name}.gguf", [source.repository], lambda path: convert(source, path)
+        )
+
+    @property
+    def weights(self) -> int:
+        def count() -> dict[str, int]:
+            tensors = gguf.GGUFReader(self.path).tensors
+            return {"weights": sum(int(tensor.n_elements) for tensor in tensors)}
+
+        return int(cached_result(["weights", self.path], count)["weights"])
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.weights / 1e6:.0f} million weights"
+
+    def text(self, name: str) -> Path:
+        """The text for "calibration", or one of TEXTS."""
+        if name == "code":
+            return source_code()
+        path = self.texts / ("evaluation.txt" if name == "prose" else "calibration.txt")
+        if not path.exists():
+            raise BenchError(f"{path} is missing; docs/benchmark.md says how to get the texts")
+        return path
+
+    def imatrix_arguments(self) -> Command:
+        text: Command = ["-f", self.text("calibration"), "--chunks", CALIBRATION_CHUNKS]
+        return ["-m", self.path, *text, "--process-output", "--no-ppl"]
+
+    def imatrix(self) -> Path:
+        arguments = self.imatrix_arguments()
+        return cached_file(
+            f"models/{self.name}.imatrix.gguf",
+            [PEER_RELEASE, *arguments],
+            lambda path: infer("llama-imatrix", *arguments, "-o", path),
+        )
+
+    def calibrate_arguments(self) -> Command:
+        limits: Command = ["-c", CONTEXT, "--chunks", CALIBRATION_CHUNKS]
+        return ["calibrate", self.path, self.text("calibration"), *limits]
+
+    def moments(self) -> Path:
+        """quantmill's own calibration, from the same tokens as imatrix()."""
+        arguments = self.calibrate_arguments()
+        return cached_file(
+            f"models/{self.name}.calibration.gguf",
+            [run([QUANTMILL, "--version"]).stdout, *arguments],
+            lambda path: run([QUANTMILL, *arguments, "-o", path]),
+        )
+
+    def _base_arguments(self, text: str) -> Command:
+        return ["-m", self.path, "-f", self.text(text), "--chunks", self.chunks]
+
+    def base(self, text: str) -> Path:
+        """The 16-bit model's predictions. Making them checks the conversion by its perplexity."""
+        arguments = self._base_arguments(text)
+
+        def make(path: Path) -> None:
+            printed = infer("llama-perplexity", *arguments, "--kl-divergence-base", path)
+            perplexity = number_after("Final estimate: PPL =", printed)
+            if text == "prose" and perplexity > SOURCES[self.name].perplexity_limit:
+                raise BenchError(f"{self.name} is badly converted: its perplexity is {perplexity}")
+            path.with_suffix(".perplexity").write_text(str(perplexity))
+
+        name = f"models/{self.name}.{text}.{self.chunks}.kld"
+        return cached_file(name, [PEER_RELEASE, *arguments], make)
+
+    def perplexity(self, text: str) -> float:
+        return float(self.base(text).with_suffix(".perplexity").read_text())
+
+    def kld(self, quantized: Path, text: str) -> float:
+        """The mean KL divergence of a file from this model. Equal bytes are judged only once."""
+
+        def judge() -> dict[str, float]:
+            log(f"judging {quantized.name} on {text}")
+            printed = infer(
+                "llama-perplexity",
+                *("-m", quantized, "--check-tensors", "--kl-divergence"),
+                *("--kl-divergence-base", self.base(text)),
+            )
+            return {"kld": number_after(r"Mean\s+KLD:", printed)}
+
+        recipe: Command = ["kld", PEER_RELEASE, quantized, *self._base_arguments(text)]
+        return float(cached_result(recipe, judge)["kld"])
+
+    def quantized_by_peer(self, preset: str, flags: Command = ()) -> Path:
+        arguments = [*flags, self.path]
+        return cached_file(
+            f"quantized/{self.name}.{preset}.{key(arguments)[:12]}.gguf",
+            [PEER_RELEASE],
+            lambda path: run([peer("llama-quantize"), *arguments, path, preset, 1]),
+        )
+
+
+def chosen_models(
+    options: argparse.Namespace, default: tuple[str, ...] = tuple(SOURCES), chunks: int = 16
+) -> list[RealModel]:
+    texts = options.texts or CACHE / "texts"
+    return [RealModel(name, texts, options.chunks or chunks) for name in options.models or default]
