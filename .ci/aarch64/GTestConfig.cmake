@@ -1,0 +1,8 @@
+if(NOT TARGET GTest::gtest_main)
+  set(gtest_source /usr/src/googletest/googletest)
+  add_library(gtest_main STATIC ${gtest_source}/src/gtest-all.cc ${gtest_source}/src/gtest_main.cc)
+  target_include_directories(gtest_main PRIVATE ${gtest_source})
+  target_compile_options(gtest_main PRIVATE -O0)
+  add_library(GTest::gtest_main ALIAS gtest_main)
+  add_library(GTest::gtest ALIAS gtest_main)
+endif()

@@ -1,0 +1,67 @@
+# What the scripts share. They source this file.
+# shellcheck shell=bash disable=SC2034
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export QUANTMILL_CACHE=${QUANTMILL_CACHE:-$HOME/.cache/quantmill}
+export QUANTMILL_PEER=${QUANTMILL_PEER:-$QUANTMILL_CACHE/peer}
+venv=${QUANTMILL_VENV:-$QUANTMILL_CACHE/venv}
+
+# Debian's and Ubuntu's names.
+build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libeigen3-dev libfmt-dev libssl-dev
+  libxsimd-dev libxxhash-dev nlohmann-json3-dev libdlpack-dev)
+test_packages=(libbenchmark-dev libgmock-dev libgtest-dev git pkg-config python3-dev python3-venv time)
+
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# Prints the calling script's opening comment, if the arguments ask for help.
+help_if_asked() {
+  if [[ ${1:-} == -h || ${1:-} == --help ]]; then
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+    exit 0
+  fi
+}
+
+# Installs those of the named packages that are missing. With none missing it needs no network.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so install the counterparts of these yourself: $*" >&2
+    return
+  fi
+  local name missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  for name; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+      missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}"
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Brings the virtual environment up to scripts/requirements.txt, and puts it first on PATH.
+use_python() {
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  PATH=$venv/bin:$PATH
+  pip install --quiet --disable-pip-version-check -r "$root/scripts/requirements.txt"
+}
+
+# install_conda PREFIX PACKAGE FILE: installs a package of conda-forge unless PREFIX/FILE exists.
+install_conda() {
+  [[ ! -e $1/$3 ]] || return 0
+  command -v micromamba >/dev/null || fail "installing $2 from conda-forge needs micromamba"
+  echo "Installing $2 in $1"
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+install_peer() { install_conda "$QUANTMILL_PEER" 'llama.cpp=9222=cpu*' bin/llama-quantize; }
+
+# build PRESET [TARGET...]: configures and builds build/PRESET.
+build() {
+  cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build "$root/build/$1" ${2:+--target "${@:2}"}
+}
