@@ -19,10 +19,6 @@ void require_type(DType actual, DType wanted) {
   }
 }
 
-bool is_aligned(const Bytes& bytes, std::size_t alignment) noexcept {
-  return reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment == 0;
-}
-
 /// Where an element's bytes start.
 std::size_t element_offset(const Tensor& tensor, std::span<const std::uint64_t> index) {
   require_plain(tensor.type());
@@ -88,6 +84,11 @@ Tensor Tensor::reshape(const Shape& shape) const {
 
 Tensor Tensor::clone() const { return {type_, shape_, Bytes::copy_of(bytes_.span())}; }
 
+bool Tensor::is_aligned() const noexcept {
+  const std::size_t alignment = is_plain(type_) ? std::min(block_bytes(type_), alignof(double)) : 1;
+  return reinterpret_cast<std::uintptr_t>(bytes_.data()) % alignment == 0;
+}
+
 double Tensor::get(std::span<const std::uint64_t> index) const {
   double value = 0;
   cast(type_, bytes_.span().subspan(element_offset(*this, index), block_bytes(type_)), DType::F64,
@@ -106,18 +107,18 @@ bool Tensor::operator==(const Tensor& other) const noexcept {
          std::ranges::equal(bytes_.span(), other.bytes_.span());
 }
 
-void Tensor::check_view(DType type, std::size_t alignment) const {
+void Tensor::check_view(DType type) const {
   require_type(type_, type);
-  if (!is_aligned(bytes_, alignment)) {
+  if (!is_aligned()) {
     throw Error(ErrorCode::kUnsupported,
                 fmt::format("these {} elements are not aligned, so only a clone can be viewed",
                             type_name(type_)));
   }
 }
 
-void Tensor::prepare_writing(DType type, std::size_t alignment) {
+void Tensor::prepare_writing(DType type) {
   require_type(type_, type);
-  if (!is_aligned(bytes_, alignment)) *this = clone();
+  if (!is_aligned()) *this = clone();
 }
 
 }  // namespace quantmill

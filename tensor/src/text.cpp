@@ -39,6 +39,14 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+bool is_utf8(std::string_view text) noexcept {
+  for (const auto* at = text.begin(); at != text.end();) {
+    const utf::code_point c = utf::utf_traits<char>::decode(at, text.end());
+    if (c == utf::illegal || c == utf::incomplete) return false;
+  }
+  return true;
+}
+
 bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::equal(a, b, {}, lower, lower);

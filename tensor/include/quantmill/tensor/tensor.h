@@ -56,11 +56,14 @@ class Tensor {
   /// An equal tensor in new, aligned memory.
   Tensor clone() const;
 
+  /// Whether the elements lie at addresses that their C++ type can have. A file need not see to it.
+  bool is_aligned() const noexcept;
+
   /// The elements, without a copy. Throws kTypeMismatch unless T stores this tensor's type, and
-  /// kUnsupported if a file has placed them at an address that T cannot have; clone() cures that.
+  /// kUnsupported unless they are aligned.
   template <Element T>
   std::span<const T> values() const {
-    check_view(ElementType<T>::value, alignof(T));
+    check_view(ElementType<T>::value);
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
 
@@ -70,7 +73,7 @@ class Tensor {
   /// The elements for writing, on the same terms. Throws kTypeMismatch.
   template <Element T>
   std::span<T> writable_values() {
-    prepare_writing(ElementType<T>::value, alignof(T));
+    prepare_writing(ElementType<T>::value);
     return {reinterpret_cast<T*>(bytes_.writable().data()), bytes_.size() / sizeof(T)};
   }
 
@@ -87,8 +90,8 @@ class Tensor {
   bool operator==(const Tensor& other) const noexcept;
 
  private:
-  void check_view(DType type, std::size_t alignment) const;
-  void prepare_writing(DType type, std::size_t alignment);
+  void check_view(DType type) const;
+  void prepare_writing(DType type);
 
   DType type_ = DType::F32;
   Shape shape_{0};

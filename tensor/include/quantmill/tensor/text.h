@@ -10,6 +10,9 @@ namespace quantmill {
 /// overrides and invalid bytes become escapes such as \x1b. Applying it twice changes nothing more.
 std::string printable(std::string_view text);
 
+/// Whether `text` is valid UTF-8.
+bool is_utf8(std::string_view text) noexcept;
+
 /// Whether two names are the same apart from the case of ASCII letters.
 bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
 
