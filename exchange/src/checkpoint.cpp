@@ -235,6 +235,7 @@ Checkpoint Checkpoint::read(Safetensors contents, std::string_view config_json) 
     });
     refuse_stray_scales(checkpoint.weights);
   }
+  checkpoint.files = std::move(contents.files);
   checkpoint.metadata = std::move(contents.metadata);
   checkpoint.metadata.erase("_quantization_metadata");
   checkpoint.language_model_sign = find_language_model(tensors, config);
@@ -247,6 +248,7 @@ Checkpoint Checkpoint::open(const std::filesystem::path& path) {
   const auto config = folder / "config.json";
   try {
     if (!FileStamp::of(config)) return read(std::move(contents));
+    contents.files.push_back(config);
     return read(std::move(contents), text_of(map_file(config)));
   } catch (const Error& error) {
     throw error.within(path.string());

@@ -120,6 +120,7 @@ Safetensors join_shards(const fs::path& given, const std::set<std::string>& shar
                                                  limits::kSafetensorsShards));
   }
   Safetensors model;
+  if (is_index_name(given)) model.files.push_back(given);
   std::set<std::string> found;
   for (const std::string& shard : shards) {
     const fs::path path = given.parent_path() / shard;
@@ -127,6 +128,7 @@ Safetensors join_shards(const fs::path& given, const std::set<std::string>& shar
       throw refusal(ErrorCode::kShardSet, fmt::format("the shard {:.300} is missing", shard));
     }
     Safetensors part = parse_file(path, parse_safetensors);
+    model.files.push_back(path);
     model.metadata.merge(part.metadata);
     for (Safetensors::Entry& entry : part.tensors) {
       const auto listed = index.shard_of.find(entry.name);
@@ -204,7 +206,9 @@ Safetensors open_safetensors(const fs::path& path) {
   }
   const std::optional<ShardFamily> family = ShardFamily::of(file);
   if (family && FileStamp::of(file)) return open_family(file, *family);
-  return parse_file(file, parse_safetensors);
+  Safetensors model = parse_file(file, parse_safetensors);
+  model.files = {file};
+  return model;
 }
 
 }  // namespace quantmill

@@ -31,6 +31,7 @@ struct Checkpoint {
 
   std::vector<Weight> weights;
   std::map<std::string, std::string> metadata;
+  std::vector<std::filesystem::path> files;  ///< Those that were read.
   /// The tensor or class that shows this to be a language model. Empty if nothing does.
   std::string language_model_sign;
 };
