@@ -1,4 +1,47 @@
-add_library(quantmill_quant INTERFACE)
-add_library(quantmill::quant ALIAS quantmill_quant)
-target_include_directories(quantmill_quant INTERFACE include)
-target_link_libraries(quantmill_quant INTERFACE quantmill::tensor)
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(xsimd REQUIRED)
+
+include(Codebooks.cmake)
+quantmill_write_codebooks(${CMAKE_CURRENT_BINARY_DIR}/generated/codebooks.h)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+quantmill_add_layer(quant ${sources})
+target_link_libraries(quantmill_quant PUBLIC quantmill::tensor PRIVATE fmt::fmt OpenMP::OpenMP_CXX)
+
+# Compiles the kernels once more, with these flags, into the namespace quantmill::<isa>.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/formats/*.cpp src/kernels/*.cpp)
+function(quantmill_add_kernels isa)
+  set(target quantmill_kernels_${isa})
+  string(TOUPPER ${isa} upper)
+  add_library(${target} OBJECT ${kernel_sources})
+  quantmill_configure(${target})
+  # Parsing the intrinsics takes longer than compiling most of these files.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(${target} PRIVATE
+    src ${CMAKE_CURRENT_BINARY_DIR}/generated ${PROJECT_SOURCE_DIR}/tensor/include)
+  target_link_libraries(${target} PRIVATE xsimd)
+  target_compile_definitions(${target} PRIVATE
+    QUANTMILL_TARGET=${isa} QUANTMILL_TARGET_${upper} NDEBUG)
+  # Optimised in every build type, and never across files: an inline function from outside the
+  # namespace must leave no copy, or the linker could pick one with instructions that the CPU lacks.
+  target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-exceptions ${ARGN}
+    $<$<CXX_COMPILER_ID:GNU>:-fno-var-tracking-assignments>
+    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=20000000 -Wno-pass-failed>)
+  if(QUANTMILL_SANITIZE)
+    # Checks on every lane's arithmetic would take longer to compile than all the rest.
+    target_compile_options(${target} PRIVATE -fno-sanitize=undefined
+      -fno-sanitize-address-use-after-scope)
+  endif()
+  target_sources(quantmill_quant PRIVATE $<TARGET_OBJECTS:${target}>)
+  set_property(GLOBAL APPEND PROPERTY QUANTMILL_ISAS ${isa})
+endfunction()
+
+quantmill_add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(avx2 -mavx2 -mfma -mf16c -mbmi2)
+  quantmill_add_kernels(avx2 ${avx2})
+  quantmill_add_kernels(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+else()
+  quantmill_add_kernels(neon)
+endif()

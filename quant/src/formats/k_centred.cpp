@@ -1,0 +1,88 @@
+// Q3_K and Q6_K: value = (d × scale) × level, with a signed integer scale for each 16 values.
+#include "kernels/fit_scale.h"
+#include "kernels/make_codec.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+namespace {
+
+/// Codes of 1 + 2 bits for level + 4, then scales of 4 + 2 bits for scale + 32, then d.
+struct Q3_K : BlockFormat<DType::Q3_K, 16, 108> {
+  using Codes = Uniform<-4, 3>;
+  using SubScales = Uniform<-32, 31>;
+  using High = Fields<0, 1, 32>;
+  using Low = Fields<32, 2, 32>;
+  using ScaleLow = Fields<96, 4, 8>;
+  using ScaleHigh = Fields<104, 2, 4>;
+  static constexpr auto kSearch = &EffortRow::narrow;
+  static constexpr Starts kStarts = {Starts::kPeak, -3.0F, -5.0F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};
+
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block + 108);
+    store_all<256>(out, [&](int i) {
+      const int scale = ScaleLow::get(block, i / 16) + 16 * ScaleHigh::get(block, i / 16) - 32;
+      const I code = Low::load(block, i) | High::load_raised(block, i, 2);
+      return (d * splat_small(scale)) * to_float(code - splat(4));
+    });
+  }
+
+  static void fit(Values in, const Search& search, BlockScales& out) {
+    fit_sub_scales<Q3_K>(in, search, out);
+  }
+
+  static void pack(const BlockScales& scales, const F* levels, const Packer& out) {
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 256; ++i) {
+      Low::put(out, i, Codes::code(levels[i]));
+      High::put(out, i, Codes::code(levels[i]) >> 2);
+    }
+    QUANTMILL_UNROLL
+    for (int j = 0; j < 16; ++j) {
+      ScaleLow::put(out, j, SubScales::code(scales.scale[j]));
+      ScaleHigh::put(out, j, SubScales::code(scales.scale[j]) >> 4);
+    }
+    out.put_half(108, scales.d);
+  }
+};
+
+/// Codes of 4 + 2 bits for level + 32, then 16 signed bytes of scales, then d.
+struct Q6_K : BlockFormat<DType::Q6_K, 16, 208> {
+  using Codes = Uniform<-32, 31>;
+  using SubScales = Uniform<-128, 127>;
+  using Low = Fields<0, 4, 64>;
+  using High = Fields<128, 2, 32>;
+  static constexpr auto kSearch = &EffortRow::uniform;
+  static constexpr Starts kStarts = {Starts::kPeak, -28.5F, -32.8F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, -122.0F, -128.5F};
+
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block + 208);
+    store_all<256>(out, [&](int i) {
+      const I code = Low::load(block, i) | High::load_raised(block, i, 4);
+      return (d * splat_small(read<std::int8_t>(block + 192 + i / 16))) *
+             to_float(code - splat(32));
+    });
+  }
+
+  static void fit(Values in, const Search& search, BlockScales& out) {
+    fit_sub_scales<Q6_K>(in, search, out);
+  }
+
+  static void pack(const BlockScales& scales, const F* levels, const Packer& out) {
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 256; ++i) {
+      Low::put(out, i, Codes::code(levels[i]));
+      High::put(out, i, Codes::code(levels[i]) >> 4);
+    }
+    QUANTMILL_UNROLL
+    for (int j = 0; j < 16; ++j) Fields<192, 8>::put(out, j, to_int(scales.scale[j]));
+    out.put_half(208, scales.d);
+  }
+};
+
+}  // namespace
+
+QUANTMILL_CODEC(Q3_K);
+QUANTMILL_CODEC(Q6_K);
+
+}  // namespace quantmill::QUANTMILL_TARGET

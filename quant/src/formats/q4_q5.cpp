@@ -1,0 +1,128 @@
+// Blocks of 32 four- or five-bit codes. Byte j of the nibbles holds codes j and j + 16; the fifth
+// bits lie in order in a 32-bit word.
+#include "kernels/fit_offset.h"
+#include "kernels/make_codec.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+namespace {
+
+template <int Offset>
+struct FourBits {
+  using Low = Fields<Offset, 4, 16>;
+
+  /// Each code plus `Lowest`.
+  template <int Lowest>
+  static F levels(const Byte* block, int i) {
+    if constexpr (kLanes == 16) {
+      static constexpr Table<16> kLevels([](int code) { return code + Lowest; });
+      return look_up(kLevels.at, Low::load_unmasked(block, i));
+    } else {
+      return to_float(Low::load(block, i) + splat(Lowest));
+    }
+  }
+
+  static void put(const Packer& out, int i, I code) { Low::put(out, i, code); }
+};
+
+template <int Offset>
+struct FiveBits {
+  using High = Fields<Offset, 1>;
+  using Low = FourBits<Offset + 4>;
+
+  template <int Lowest>
+  static F levels(const Byte* block, int i) {
+    const F low = Low::template levels<Lowest>(block, i);
+    return select(High::load_flags(block, i), low + splat(16.0F), low);
+  }
+
+  static void put(const Packer& out, int i, I code) {
+    Low::put(out, i, code);
+    High::put(out, i, code >> 4);
+  }
+};
+
+/// value = d × (code − Half), with d at byte 0.
+template <DType Type, class Bits, int Half>
+struct Centred : BlockFormat<Type, 32, 0> {
+  using Codes = Uniform<-Half, Half - 1>;
+  static constexpr auto kSearch = &EffortRow::uniform;
+
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block);
+    store_all<32>(out, [&](int i) { return d * Bits::template levels<-Half>(block, i); });
+  }
+
+  static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
+    out.put_half(0, scales.d);
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 32; ++i) Bits::put(out, i, Codes::code(levels[i]));
+  }
+};
+
+/// value = d × code + m, with d at byte 0 and m at byte 2.
+template <DType Type, class Bits, int High>
+struct Raised : BlockFormat<Type, 32, 0, 2> {
+  using Codes = Uniform<0, High>;
+  static constexpr auto kSearch = &EffortRow::offset;
+  static constexpr bool kHasBase = true;
+  static constexpr Insets kInsets = {-0.4F, 0.7F};
+
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block);
+    const F m = half_at(block + 2);
+    store_all<32>(out, [&](int i) { return exact_fma(d, Bits::template levels<0>(block, i), m); });
+  }
+
+  static void fit(Values in, const Search& search, Scales<1>& out) {
+    fit_one_line<Raised>(in, search, out);
+  }
+
+  static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
+    out.put_half(0, scales.d);
+    out.put_half(2, scales.m);
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 32; ++i) Bits::put(out, i, Codes::code(levels[i]));
+  }
+};
+
+struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
+  static constexpr Starts kStarts = {Starts::kPeak, -6.8F, -9.0F};
+
+  static void fit(Values in, const Search& search, Scales<1>& out) {
+    fit_one_scale<Q4_0>(in, search, out);
+    // Quantization-aware training leaves weights on the grid, with the largest at any level.
+    const F peak = range_of<32>(in.x).peak();
+    const F per_peak = search_inverse(peak);
+    for (int level = 1; level <= 8; ++level) {
+      const F d = nearest_half(peak * splat(-1.0F / static_cast<float>(level)));
+      const F per_d = per_peak * splat_small(-level);
+      M exact = d != zero();
+      for (int first = 0; first < 32 && any(exact); first += 4) {
+        for_each_level<Codes, 4>(in + first, per_d, zero(), [&](int i, F code, int /*chain*/) {
+          exact = exact & (code * d == in.x[first + i]);
+        });
+      }
+      out.d = select(exact, d, out.d);
+    }
+  }
+};
+
+struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
+  static constexpr Starts kStarts = {Starts::kPeak, -14.2F, -17.0F};
+
+  static void fit(Values in, const Search& search, Scales<1>& out) {
+    fit_one_scale<Q5_0>(in, search, out);
+  }
+};
+
+using Q4_1 = Raised<DType::Q4_1, FourBits<4>, 15>;
+using Q5_1 = Raised<DType::Q5_1, FiveBits<4>, 31>;
+
+}  // namespace
+
+QUANTMILL_CODEC(Q4_0);
+QUANTMILL_CODEC(Q4_1);
+QUANTMILL_CODEC(Q5_0);
+QUANTMILL_CODEC(Q5_1);
+
+}  // namespace quantmill::QUANTMILL_TARGET

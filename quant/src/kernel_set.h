@@ -1,0 +1,45 @@
+// What a kernel set offers to the baseline code: plain functions over pointers and counts.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "effort.h"
+#include "quantmill/tensor/dtype.h"
+
+namespace quantmill {
+
+/// A run of blocks to encode. It may begin and end inside rows.
+struct EncodeJob {
+  const float* values;
+  std::uint8_t* blocks;
+  std::size_t count;        ///< Of blocks.
+  const float* importance;  ///< For one row, or null.
+  std::size_t row_blocks;
+  std::size_t first_block;  ///< The first block's place in its row.
+  const EffortRow* effort;
+};
+
+struct Codec {
+  void (*decode)(const std::uint8_t* blocks, std::size_t count, float* values) noexcept;
+  /// False if a value is not finite or is too large.
+  bool (*encode)(const EncodeJob& job) noexcept;
+  bool (*all_finite)(const std::uint8_t* blocks, std::size_t count) noexcept;
+  float largest;  ///< No value of a larger magnitude can be encoded.
+};
+
+struct KernelSet {
+  /// In the order of kGgufTypes, and null for the types that tensor's casts convert.
+  const Codec* codecs[kGgufTypes.size()];
+  /// Copies floats without bringing the target into the caches. It ends with a fence if asked to.
+  void (*stream)(const float* from, std::size_t count, float* to, bool fence) noexcept;
+};
+
+constexpr bool has_kernels(DType type) {
+  return is_quantized(type) || type == DType::F32 || type == DType::F16 || type == DType::BF16;
+}
+
+/// The set in use. Throws kUnsupported if QUANTMILL_ISA names one that is not available.
+const KernelSet& active_kernels();
+
+}  // namespace quantmill

@@ -1,0 +1,51 @@
+// The sets of levels that scalar codes stand for.
+//
+// A set of codes has kGroup, the number of values that are chosen together, and
+//   nearest(x, w, per_step, levels)
+// which gives the levels that bring levels / per_step nearest to x under the weights w.
+#pragma once
+
+#include "kernels/layout.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+
+/// The integers from Low to High.
+template <int Low, int High>
+struct Uniform {
+  static constexpr int kGroup = 1;
+  static constexpr int kHigh = High;
+
+  QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
+    *levels = round_within(*x, per_step, 0, Low, High);
+  }
+
+  /// The level's number, counted from the lowest, with anything above its low 16 bits.
+  QUANTMILL_INLINE static I code(F level) { return bits(level + splat(kRounder - Low)); }
+
+  /// The `rank`-th nearest level to t.
+  QUANTMILL_INLINE static F near(F t, int rank) {
+    const F first = round_within(t, splat(1.0F), 0, Low, High);
+    const int away = rank % 2 == 1 ? (rank + 1) / 2 : -rank / 2;
+    const F toward = select(t < first, splat(-1.0F), splat(1.0F));
+    return round_within(fma(toward, splat_small(away), first), splat(1.0F), 0, Low, High);
+  }
+};
+
+/// 2·code + 1, for codes from 0 to High.
+template <int High>
+struct Odd {
+  static constexpr int kGroup = 1;
+
+  QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
+    *levels = near(*x * per_step, 0);
+  }
+
+  QUANTMILL_INLINE static I code(F level) { return to_int(level) >> 1; }
+
+  QUANTMILL_INLINE static F near(F t, int rank) {
+    const F code = Uniform<0, High>::near(fma(t, splat(0.5F), splat(-0.5F)), rank);
+    return fma(code, splat(2.0F), splat(1.0F));
+  }
+};
+
+}  // namespace quantmill::QUANTMILL_TARGET

@@ -1,0 +1,114 @@
+// The encoder that all block formats share: fit the scales, choose the levels, pack.
+#pragma once
+
+#include "kernels/format.h"
+#include "kernels/tile.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+
+/// Replaces each x by its level. Where the format allows, it then fits d and m to those levels.
+template <class Format>
+void choose_levels(F* x, const F* w, typename Format::BlockScales& scales) {
+  F wxy[2] = {zero(), zero()};
+  F wyy[2] = {zero(), zero()};
+  for (int j = 0; j < Format::kSubs; ++j) {
+    const int first = j * Format::kSub;
+    const F step = scales.step(j);
+    const F base = Format::kHasBase ? scales.base(j) : zero();
+    for_each_level<typename Format::Codes, Format::kSub, Format::kHasBase>(
+        Values{x, w} + first, inverse(step), base, [&](int i, F level, int chain) {
+          if constexpr (Format::kFreeScale) {
+            const F y = fma(step, level, base);
+            const F wy = w[first + i] * y;
+            wxy[chain] = fma(wy, x[first + i], wxy[chain]);
+            wyy[chain] = fma(wy, y, wyy[chain]);
+          }
+          x[first + i] = level;
+        });
+  }
+  if constexpr (Format::kFreeScale) {
+    const F gain = (wxy[0] + wxy[1]) * inverse(wyy[0] + wyy[1]);
+    scales.d = nearest_half(scales.d * gain);
+    scales.m = nearest_half(scales.m * gain);
+  }
+}
+
+/// Shrinks d and m where a step, a base or a decoded value has overshot the format's limit.
+template <class Format>
+void keep_in_range(const F* levels, typename Format::BlockScales& scales) {
+  F largest = zero();
+  for (int i = 0; i < Format::kValues; ++i) {
+    const F step = scales.step(i / Format::kSub);
+    const F base = Format::kHasBase ? scales.base(i / Format::kSub) : zero();
+    largest = max(max(largest, abs(fma(step, levels[i], base))), max(abs(step), abs(base)));
+  }
+  // The margin covers the rounding of both scales.
+  const F factor = splat(0.997F * Format::kLargest) * inverse(largest);
+  const M beyond = largest > splat(Format::kLargest);
+  scales.d = select(beyond, nearest_half(scales.d * factor), scales.d);
+  scales.m = select(beyond, nearest_half(scales.m * factor), scales.m);
+}
+
+/// Packs the first `count` lanes and writes them `stride` bytes apart. `largest` is the largest
+/// magnitude among each lane's values. False if a stored field has overflowed.
+template <class Format>
+bool write_blocks(const F* levels, typename Format::BlockScales& scales, F largest,
+                  std::size_t count, Byte* out, std::size_t stride) {
+  const bool near_limit = any(largest > splat(Format::kLargest / 64));
+  if constexpr (Format::kFreeScale) {
+    if (near_limit) keep_in_range<Format>(levels, scales);
+  }
+  I words[padded_words(Format::kBytes)];
+  QUANTMILL_UNROLL
+  for (I& word : words) word = splat(0);
+  Format::pack(scales, levels, Packer{words});
+  const M empty = (largest == zero()) | ((scales.d == zero()) & (scales.m == zero()));
+  if (any(empty)) {
+    for (I& word : words) word = select(empty, splat(0), word);
+  }
+  store_blocks<Format::kBytes>(words, count, out, stride);
+  for (std::size_t k = 0; near_limit && k < count; ++k) {
+    if (!Format::is_finite(out + k * stride)) return false;
+  }
+  return true;
+}
+
+template <class Format>
+bool encode_blocks(const EncodeJob& job) noexcept {
+  constexpr int kValues = Format::kValues;
+  F x[kValues];
+  F w[kValues];
+  if (job.importance == nullptr) {
+    for (F& weight : w) weight = splat(1.0F);
+  }
+  std::size_t place = job.first_block;
+  for (std::size_t done = 0; done < job.count; done += kLanes) {
+    // Spare lanes repeat the first block.
+    const std::size_t count = job.count - done < kLanes ? job.count - done : kLanes;
+    const float* blocks[kLanes];
+    for (std::size_t k = 0; k < kLanes; ++k) {
+      blocks[k] = job.values + (done + (k < count ? k : 0)) * kValues;
+    }
+    load_blocks<kValues>(blocks, x);
+    const F largest = largest_magnitude<kValues>(x);
+    if (any(largest > splat(Format::kLargest))) return false;
+
+    if (job.importance != nullptr) {
+      for (const float*& block : blocks) {
+        block = job.importance + place * kValues;
+        place = place + 1 == job.row_blocks ? 0 : place + 1;
+      }
+      load_blocks<kValues>(blocks, w);
+      weights_from_importance<kValues>(w);
+    }
+
+    typename Format::BlockScales scales;
+    Format::fit({x, w}, job.effort->*Format::kSearch, scales);
+    choose_levels<Format>(x, w, scales);
+    Byte* out = job.blocks + done * Format::kBytes;
+    if (!write_blocks<Format>(x, scales, largest, count, out, Format::kBytes)) return false;
+  }
+  return true;
+}
+
+}  // namespace quantmill::QUANTMILL_TARGET

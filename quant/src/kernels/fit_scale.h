@@ -1,0 +1,144 @@
+// The scale search of the formats whose values are step × level.
+#pragma once
+
+#include "kernels/block.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+
+/// Where a search starts: steps that put an anchor at levels spread evenly from `from` to `to`.
+struct Starts {
+  enum Anchor : std::uint8_t {
+    kPeak,  ///< The value of the largest magnitude, with its sign.
+    kBulk,  ///< Σ w·x² / Σ w·|x|, for so few levels that the largest values clip anyway.
+  };
+  Anchor anchor;
+  float from;
+  float to;
+  /// For lopsided levels: every second start is multiplied by this, to try the other side.
+  float mirror = 1;
+  /// The share of the largest magnitude that is mixed into kBulk.
+  float peak_share = 0;
+  /// With kBulk, a level for values of nearly one magnitude, if a codebook needs a special one.
+  float flat = 0;
+};
+
+struct StepFit {
+  F step;
+  F gain;       ///< Σ w·x² less the error.
+  F stiffness;  ///< Σ w·level²: a step that is off by e adds stiffness·e² to the error.
+
+  void keep_better(const StepFit& other) {
+    const M better = other.gain > gain;
+    step = select(better, other.step, step);
+    gain = select(better, other.gain, gain);
+    stiffness = select(better, other.stiffness, stiffness);
+  }
+};
+
+/// Chooses codes for one step, and gives the least-squares step for those codes.
+template <class Codes, int Count>
+QUANTMILL_INLINE StepFit refit_step(Values in, F per_step) {
+  F wlx[2] = {zero(), zero()};
+  F wll[2] = {zero(), zero()};
+  for_each_level<Codes, Count>(in, per_step, zero(), [&](int i, F level, int chain) {
+    const F wl = in.w[i] * level;
+    wlx[chain] = fma(wl, in.x[i], wlx[chain]);
+    wll[chain] = fma(wl, level, wll[chain]);
+  });
+  const F along = wlx[0] + wlx[1];
+  const F stiffness = wll[0] + wll[1];
+  const F step = along / max(stiffness, splat(0x1p-100F));
+  return {step, step * along, stiffness};
+}
+
+template <int Count>
+QUANTMILL_INLINE F bulk_of(Values in) {
+  F sum[2] = {zero(), zero()};
+  F squares[2] = {zero(), zero()};
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) {
+    const F size = abs(in.x[i]);
+    const F weighted = in.w[i] * size;
+    sum[i % 2] += weighted;
+    squares[i % 2] = fma(weighted, size, squares[i % 2]);
+  }
+  return (squares[0] + squares[1]) * inverse(sum[0] + sum[1]);
+}
+
+/// 1 / `size` for a search. Below 2^-60 nothing can be stored, and larger factors could overflow.
+QUANTMILL_INLINE F search_inverse(F size) {
+  return inverse(select(abs(size) < splat(0x1p-60F), zero(), size));
+}
+
+/// The best free step for `Count` values.
+template <class Codes, int Count>
+StepFit fit_step(Values in, const Starts& starts, int start_count, int refits) {
+  const F peak = range_of<Count>(in.x).peak();
+  F anchor = peak;
+  M is_flat = zero() > zero();
+  if (starts.anchor == Starts::kBulk) {
+    const F bulk = bulk_of<Count>(in);
+    anchor = fma(abs(peak) - bulk, splat(starts.peak_share), bulk);
+    is_flat = abs(peak) < bulk * splat(starts.flat == 0 ? 0 : 1.02F);
+  }
+  const F per_anchor = search_inverse(anchor);
+  const float spacing = (starts.to - starts.from) / static_cast<float>(start_count);
+  StepFit best = {zero(), splat(-1.0F), zero()};
+  for (int j = 0; j < start_count + refits; ++j) {
+    const float reach = starts.from + spacing * (static_cast<float>(j) + 0.5F);
+    F per_step = j < start_count ? per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach)
+                                 : search_inverse(best.step);
+    if (j == 0) per_step = select(is_flat, per_anchor * splat(starts.flat), per_step);
+    best.keep_better(refit_step<Codes, Count>(in, per_step));
+  }
+  return best;
+}
+
+/// A super-block's binary16 scale. Storing the fitted steps as small multiples of it is the same
+/// problem one level up, with the stiffness of each sub-block as its weight.
+template <class SubScales, int Subs>
+F fit_block_scale(const F* steps, const F* stiffness, const Starts& starts, int start_count) {
+  return storable_scale(fit_step<SubScales, Subs>({steps, stiffness}, starts, start_count, 0).step);
+}
+
+/// For a format with one binary16 scale.
+template <class Format>
+void fit_one_scale(Values in, const Search& search, Scales<1>& out) {
+  out.d = storable_scale(fit_step<typename Format::Codes, Format::kValues>(
+                             in, Format::kStarts, search.starts, search.refits)
+                             .step);
+  out.scale[0] = splat(1.0F);
+}
+
+/// The stored scale of one sub-block, given its fitted step and the block's scale.
+template <class Format>
+F choose_sub_scale(Values in, F step, F d, const Search& search) {
+  const F unit = d * splat(Format::kUnit);
+  const F ideal = step * inverse(unit);
+  return splat(Format::kUnit) * best_of<typename Format::Codes, Format::kSub>(
+                                    in, search.tries,
+                                    [&](int rank) { return Format::SubScales::near(ideal, rank); },
+                                    [&](F scale) { return unit * scale; });
+}
+
+/// For a format whose steps are d × kUnit × one of SubScales.
+template <class Format, int Subs>
+void fit_sub_scales(Values in, const Search& search, Scales<Subs>& out) {
+  F steps[Subs];
+  F units[Subs];
+  F stiffness[Subs];
+  for (int j = 0; j < Subs; ++j) {
+    const StepFit fit = fit_step<typename Format::Codes, Format::kSub>(
+        in + j * Format::kSub, Format::kStarts, search.starts, search.refits);
+    steps[j] = fit.step;
+    units[j] = fit.step * splat(1 / Format::kUnit);
+    stiffness[j] = fit.stiffness;
+  }
+  out.d = fit_block_scale<typename Format::SubScales, Subs>(units, stiffness, Format::kBlockStarts,
+                                                            search.block_starts);
+  for (int j = 0; j < Subs; ++j) {
+    out.scale[j] = choose_sub_scale<Format>(in + j * Format::kSub, steps[j], out.d, search);
+  }
+}
+
+}  // namespace quantmill::QUANTMILL_TARGET

@@ -1,0 +1,38 @@
+// What a block format provides, with the defaults.
+#pragma once
+
+#include "kernels/block.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+
+/// The base of a format with sub-blocks of `Sub` values and binary16 fields at the bytes `Halves`.
+/// A format adds
+///   Codes                         its set of levels (codes.h),
+///   kSearch                       its column of the effort table,
+///   decode(block, out)            for one block,
+///   fit(in, search, scales)       which finds the stored scales, and
+///   pack(scales, levels, packer)  which lays out the bytes.
+/// Between fit and pack, the encoder chooses the levels for those scales.
+template <DType Type, int Sub, int... Halves>
+struct BlockFormat {
+  static constexpr int kValues = block_values(Type);
+  static constexpr int kBytes = block_bytes(Type);
+  static constexpr int kSub = Sub;
+  static constexpr int kSubs = kValues / Sub;
+  using BlockScales = Scales<kSubs>;
+
+  /// Whether fit() sets m and the offsets.
+  static constexpr bool kHasBase = false;
+  /// Whether d and m may be any binary16 numbers, so that they can be fitted to the chosen levels.
+  static constexpr bool kFreeScale = true;
+  /// Runners on GPUs decode to binary16, so nothing larger may be stored.
+  static constexpr float kLargest = kLargestHalf;
+  /// A factor between d × sub-scale and the step.
+  static constexpr float kUnit = 1;
+
+  static bool is_finite([[maybe_unused]] const Byte* block) {
+    return (is_finite_half(read<std::uint16_t>(block + Halves)) && ...);
+  }
+};
+
+}  // namespace quantmill::QUANTMILL_TARGET

@@ -1,0 +1,29 @@
+// Turns a format into the functions that the kernel set exports.
+#pragma once
+
+#include "kernels/encoder.h"
+
+namespace quantmill::QUANTMILL_TARGET {
+
+template <class Format>
+__attribute__((flatten)) void decode_blocks(const Byte* __restrict blocks, std::size_t count,
+                                            float* __restrict values) noexcept {
+  for (std::size_t k = 0; k < count; ++k) {
+    Format::decode(blocks + k * Format::kBytes, values + k * Format::kValues);
+  }
+}
+
+template <class Format>
+bool blocks_are_finite(const Byte* blocks, std::size_t count) noexcept {
+  for (std::size_t k = 0; k < count; ++k) {
+    if (!Format::is_finite(blocks + k * Format::kBytes)) return false;
+  }
+  return true;
+}
+
+}  // namespace quantmill::QUANTMILL_TARGET
+
+/// Defines the codec of the format with this name in the type list.
+#define QUANTMILL_CODEC(name)                                                            \
+  extern constinit const Codec kCodec##name = {decode_blocks<name>, encode_blocks<name>, \
+                                               blocks_are_finite<name>, name::kLargest}

@@ -1,0 +1,19 @@
+if(NOT TARGET quantmill::quant)
+  return()
+endif()
+
+quantmill_add_test(quant quantmill::quant quantmill::gguf)
+if(TARGET peer::ggml)
+  target_link_libraries(quant_test PRIVATE peer::ggml)
+  target_compile_definitions(quant_test PRIVATE QUANTMILL_HAVE_GGML)
+endif()
+
+get_property(isas GLOBAL PROPERTY QUANTMILL_ISAS)
+foreach(isa IN LISTS isas)
+  if(NOT QUANTMILL_SANITIZE)  # Sanitizers add initialisers of their own.
+    add_test(NAME kernel_symbols_${isa}
+      COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa}
+              "-DOBJECTS=$<TARGET_OBJECTS:quantmill_kernels_${isa}>"
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/CheckSymbols.cmake)
+  endif()
+endforeach()

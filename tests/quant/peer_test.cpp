@@ -1,0 +1,60 @@
+// ggml as the judge of what the encoders write.
+#include "quant/samples.h"
+
+#ifdef QUANTMILL_HAVE_GGML
+#include <ggml.h>
+#endif
+
+namespace quantmill::test {
+namespace {
+
+#ifdef QUANTMILL_HAVE_GGML
+
+class Peer : public testing::TestWithParam<DType> {
+ protected:
+  void SetUp() override {
+    if (static_cast<int>(GetParam()) >= GGML_TYPE_COUNT) GTEST_SKIP() << "ggml lacks this type";
+  }
+
+  static ggml_type type() { return static_cast<ggml_type>(GetParam()); }
+
+  static Floats peer_decoded(const Blocks& blocks) {
+    Floats values(blocks.size() / block_bytes(GetParam()) * block_values(GetParam()));
+    ggml_get_type_traits(type())->to_float(blocks.data(), values.data(), std::ssize(values));
+    return values;
+  }
+};
+
+TEST_P(Peer, ValidatesOurBlocksAndDecodesThemAsWeDo) {
+  Floats x = awkward_rows(2688);
+  const Floats ordinary = Random(31).weights(std::size_t{64} * 256);
+  x.insert(x.end(), ordinary.begin(), ordinary.end());
+  for (const Floats& importance : awkward_importances()) {
+    const Blocks blocks = encoded(GetParam(), x, 256, {importance});
+    EXPECT_TRUE(ggml_validate_row_data(type(), blocks.data(), blocks.size()));
+    EXPECT_TRUE(same_bits(peer_decoded(blocks), decoded(GetParam(), blocks)));
+  }
+}
+
+TEST_P(Peer, DecodesEveryCodebookEntryAsWeDo) {
+  Random random(32);
+  Blocks blocks;
+  // 32,768 random indices miss a given one of 2,048 entries once in nine million times.
+  while (blocks.size() < 1024 * block_bytes(GetParam())) {
+    Blocks block(block_bytes(GetParam()));
+    for (std::byte& byte : block) byte = static_cast<std::byte>(random.next());
+    if (all_finite(GetParam(), block)) blocks.insert(blocks.end(), block.begin(), block.end());
+  }
+  for_each_isa([&] { EXPECT_TRUE(same_bits(peer_decoded(blocks), decoded(GetParam(), blocks))); });
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, Peer, testing::ValuesIn(weight_types()), name_of_param);
+
+#else
+
+TEST(Peer, IsInstalled) { GTEST_SKIP() << "this build found no ggml"; }
+
+#endif
+
+}  // namespace
+}  // namespace quantmill::test
