@@ -1,0 +1,1 @@
+quantmill_add_test(gguf quantmill::gguf)
