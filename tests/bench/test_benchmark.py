@@ -1,0 +1,107 @@
+"""The benchmark command: its tables, its cache, and a short real run."""
+
+import json
+import sys
+
+import pytest
+
+from quantmill_bench import cache
+from quantmill_bench.programs import BenchError, timed
+from quantmill_bench.report import MISSING, Report, change, number, table, write_docs
+from quantmill_bench.suites.check import is_english
+from quantmill_bench.suites.kernels import Results, summarize
+
+
+def test_numbers_keep_three_digits():
+    values = [0.00061249, 0.9996, 12.34, 5449.6]
+    assert [number(value) for value in values] == ["0.000612", "1.00", "12.3", "5,450"]
+    assert [change(0.9), change(1.031), change(None)] == ["−10.0%", "+3.1%", MISSING]
+
+
+def test_a_table_leaves_out_empty_columns():
+    text = table(["Type", "Gone", "Speed"], [["Q4_K", MISSING, 12], ["Q6_K", MISSING, MISSING]])
+    assert text.splitlines() == [
+        "| Type | Speed |",
+        "| ---- | ----: |",
+        "| Q4_K |    12 |",
+        "| Q6_K |     – |",
+    ]
+
+
+def test_the_summary_keeps_searching_and_rounding_cases_apart():
+    speeds = {"Q4_K/ggml": 1, "Q4_K/avx2": 4, "Q4_0/ggml": 10, "Q4_0/avx2": 20}
+    speeds |= {"Q4_0/ggml/importance": 2, "Q4_0/avx2/importance": 32, "IQ1_S/avx2": 99}
+    rows = {f"encode/{name}": {"values_per_second": speed} for name, speed in speeds.items()}
+    searching, rounding = summarize(Results(rows, ["avx2"]))
+    assert (searching["cases"], searching["lowest"], searching["at"]) == (2, 4, "Q4_K")
+    assert searching["geometric_mean"] == pytest.approx(8)
+    assert rounding["geometric_mean"] == pytest.approx(2)
+
+
+def test_only_the_marked_part_of_a_page_is_rewritten(tmp_path):
+    page = tmp_path / "page.md"
+    other = "<!-- bench:b -->\nkept\n<!-- /bench -->\n"
+    page.write_text(f"before\n<!-- bench:a -->\nstale\n<!-- /bench -->\n{other}")
+    write_docs("the command", Report([], {"a": "fresh"}), tmp_path)
+    text = page.read_text()
+    assert text.startswith("before\n<!-- bench:a -->\nfresh\n\n<sub>`the command` on ")
+    assert text.endswith(f"</sub>\n<!-- /bench -->\n{other}")
+    assert "stale" not in text
+
+
+@pytest.mark.parametrize(
+    "text", ["prose\n", "<!-- bench:a -->\nprose\n<!-- bench:b -->\n<!-- /bench -->\n"]
+)
+def test_a_missing_mark_is_refused_and_loses_no_prose(tmp_path, text):
+    page = tmp_path / "page.md"
+    page.write_text(text)
+    with pytest.raises(BenchError, match="bench:a"):
+        write_docs("", Report([], {"a": "fresh"}), tmp_path)
+    assert page.read_text() == text
+
+
+def test_the_cache_follows_content_and_forgets_failures(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "CACHE", tmp_path / "cache")
+    first, same, other = (tmp_path / name for name in ("first", "same", "other"))
+    for path, content in ((first, "x"), (same, "x"), (other, "y")):
+        path.write_text(content)
+
+    def get(source, make=None):
+        copy_name = make or (lambda path: path.write_text(source.name))
+        return cache.cached_file("made.txt", [source], copy_name).read_text()
+
+    def fail(path):
+        path.write_text("half")
+        raise BenchError
+
+    assert [get(first), get(same)] == ["first", "first"]
+    with pytest.raises(BenchError):
+        get(other, fail)
+    assert get(other) == "other"
+
+
+def test_peak_memory_is_the_programs_own():
+    assert timed(["true"]).peak_bytes < 10e6
+    assert timed([sys.executable, "-c", "b'x' * 50_000_000"]).peak_bytes > 50e6
+
+
+def test_nonsense_is_not_english():
+    prose = "The history of the city begins with a small fort on the river, built by traders."
+    assert is_english(prose, prose)
+    assert not is_english("the the the " * 20, prose)
+    assert not is_english("ed EE ative qq zx vv kk pl ou rr tt the city", prose)
+
+
+def test_a_kernel_run_reports_both_sides(run, source_dir, build_dir, peer_prefix, built, tmp_path):
+    built("bin/quantmill-bench")
+    env = {"PYTHONPATH": str(source_dir / "bench"), "QUANTMILL_BUILD": str(build_dir)}
+    arguments = ["kernels", "--types", "Q4_K", "--work", "encode", "decode", "--output", tmp_path]
+    printed = run(sys.executable, "-m", "quantmill_bench", *arguments, env=env).stdout
+    assert "| Q4_K\\* | yes " in printed
+
+    results = json.loads((tmp_path / "kernels.json").read_text())
+    rows = {row["name"]: row for row in results["rows"]}
+    isa = results["summary"][0]["isa"]
+    assert all(row["values_per_second"] > 0 for row in rows.values())
+    assert rows["encode/Q4_K/ggml"]["error"] == pytest.approx(0.0778, rel=0.01)
+    assert 0.07 < rows[f"encode/Q4_K/{isa}"]["error"] < 0.08
