@@ -8,19 +8,45 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(tools ${sources})
 target_link_libraries(quantmill_tools
-  PUBLIC $<TARGET_NAME_IF_EXISTS:quantmill::gguf> quantmill::quant quantmill::exchange
-  PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt OpenMP::OpenMP_CXX OpenSSL::Crypto)
-target_compile_definitions(quantmill_tools PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
+  PUBLIC quantmill::gguf quantmill::quant quantmill::exchange
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+          OpenMP::OpenMP_CXX OpenSSL::Crypto)
+# A pattern of many counted repeats would otherwise overflow the stack.
+target_compile_definitions(quantmill_tools PRIVATE _GLIBCXX_REGEX_STATE_LIMIT=8192)
+# A run resumes only what the same build began, which it tells by this id.
+target_link_options(quantmill_tools INTERFACE LINKER:--build-id)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(quantmill_command ${sources})
-quantmill_configure(quantmill_command)
-set_target_properties(quantmill_command PROPERTIES
-  OUTPUT_NAME quantmill
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# The command only parses and prints, and optimising CLI11 would double the time of the build.
-target_compile_options(quantmill_command PRIVATE -O0)
-target_compile_definitions(quantmill_command PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quantmill_command PRIVATE
-  quantmill::tools CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-install(TARGETS quantmill_command)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(quantmill_cli OBJECT ${sources})
+quantmill_configure(quantmill_cli)
+# The commands only parse and print, and optimising CLI11 would double the time of the build.
+target_compile_options(quantmill_cli PRIVATE -O0)
+target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
+target_include_directories(quantmill_cli INTERFACE cli)
+target_link_libraries(quantmill_cli
+  PUBLIC quantmill::tools fmt::fmt
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# Makes and installs bin/<name>, which has all commands.
+function(quantmill_add_program target name)
+  add_executable(${target} ${ARGN})
+  quantmill_configure(${target})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(${target} PRIVATE quantmill_cli)
+  install(TARGETS ${target})
+endfunction()
+
+quantmill_add_program(quantmill_command quantmill cli/main.cpp)
+
+option(QUANTMILL_BUILD_MPI "Build quantmill-mpi, where MPI is installed" ON)
+if(QUANTMILL_BUILD_MPI)
+  find_package(MPI COMPONENTS C)
+endif()
+if(QUANTMILL_BUILD_MPI AND MPI_C_FOUND)
+  quantmill_add_program(quantmill_mpi quantmill-mpi mpi/main.cpp mpi/mpi_team.cpp)
+  target_compile_definitions(quantmill_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(quantmill_mpi PRIVATE MPI::MPI_C)
+endif()

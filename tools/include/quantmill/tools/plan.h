@@ -33,11 +33,10 @@ std::vector<Input> inputs_of(const Model& model,
 struct PlannedTensor {
   /// A copy of `tensor` under its own name, still without a place.
   explicit PlannedTensor(const NamedTensor& tensor)
-      : source(tensor), name(tensor.name()), shape(tensor.shape()), type(tensor.type()) {}
+      : source(tensor), name(tensor.name()), type(tensor.type()) {}
 
   NamedTensor source;
   std::string name;
-  Shape shape;  ///< The source's, but for leading ones.
   DType type;
   std::string reason;  ///< Why it has this type.
   /// F32 factors for the decoded values, each for an equal run of rows.
@@ -47,7 +46,8 @@ struct PlannedTensor {
   std::size_t file = 0;      ///< Its place in Output::files.
   std::uint64_t offset = 0;  ///< From the start of that file.
 
-  std::uint64_t bytes() const { return byte_size(type, shape); }
+  const Shape& shape() const noexcept { return source.shape(); }
+  std::uint64_t bytes() const { return byte_size(type, shape()); }
   bool is_copy() const noexcept { return type == source.type() && !scale; }
 };
 

@@ -1,0 +1,33 @@
+// The flags that the commands which write files share.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "execute.h"
+#include "quantmill/tools/shards.h"
+
+namespace quantmill::cli {
+
+/// Adds a flag with one value. Where it is repeated, `use` gets each value in the order of the
+/// command line, also among other such flags.
+CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::string& value,
+                        const std::string& help,
+                        const std::function<void(const std::string&)>& use);
+
+/// Adds --dry-run, --json, --threads and --force. `force_help` says what that allows.
+void add_run_flags(CLI::App& app, RunFlags& flags, const std::string& force_help);
+
+/// Adds the flags that cut shards. They fill in `sharding`, and exclude each other.
+void add_shard_flags(CLI::App& app, Sharding& sharding);
+
+/// `sharding`, with llama-gguf-split's 128 tensors to a shard if it names no cut.
+Sharding or_default(Sharding sharding);
+
+/// The number that all of `text` spells in decimal. Throws kInvalidArgument, naming `what`, unless
+/// it lies from `least` to 2^31 - 1.
+int parse_count(std::string_view what, std::string_view text, int least);
+
+}  // namespace quantmill::cli

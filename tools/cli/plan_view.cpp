@@ -1,0 +1,132 @@
+#include "plan_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "json.h"
+#include "quantmill/tensor/text.h"
+#include "quantmill/tools/words.h"
+
+namespace quantmill::cli {
+namespace {
+
+std::vector<std::size_t> tensors_per_file(const Output& output) {
+  std::vector<std::size_t> counts(output.files.size());
+  for (const PlannedTensor& tensor : output.tensors) ++counts[tensor.file];
+  return counts;
+}
+
+void print_planned_tensors(const Output& output) {
+  constexpr std::size_t kWidestName = 64;
+  std::size_t width = 0;
+  for (const PlannedTensor& tensor : output.tensors) {
+    width = std::max(width, std::min(kWidestName, tensor.name.size()));
+  }
+  for (const PlannedTensor& tensor : output.tensors) {
+    fmt::print("{:{}}  {:20} {:>7} -> {:7} {:>10}  {}\n", printable(tensor.name),
+               std::max<std::size_t>(width, 1), tensor.shape().to_string(),
+               type_name(tensor.source.type()), type_name(tensor.type), format_size(tensor.bytes()),
+               printable(tensor.reason));
+  }
+}
+
+void print_planned_types(const Output& output) {
+  std::map<DType, std::size_t> counts;
+  double weights = 0;
+  double bytes = 0;
+  std::uint64_t source_bytes = 0;
+  for (const PlannedTensor& tensor : output.tensors) {
+    ++counts[tensor.type];
+    weights += static_cast<double>(tensor.shape().elements());
+    bytes += static_cast<double>(tensor.bytes());
+    source_bytes += tensor.source.byte_size();
+  }
+  std::string mix;
+  for (const auto& [type, count] : counts) {
+    mix += fmt::format("{}{} {}", mix.empty() ? "" : ", ", count, type_name(type));
+  }
+  fmt::print("{}{} -> {}, {:.2f} bits per weight; tensors: {}\n",
+             output.preset.empty() ? "" : output.preset + ": ", format_size(source_bytes),
+             format_size(output.bytes()), 8 * bytes / std::max(weights, 1.0), mix);
+}
+
+void print_planned_files(const Output& output) {
+  const std::vector<std::size_t> counts = tensors_per_file(output);
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const PlannedFile& file = output.files[i];
+    fmt::print("{}: {} bytes ({}), {} tensor{}\n", printable(file.path.string()), file.bytes,
+               format_size(file.bytes), counts[i], counts[i] == 1 ? "" : "s");
+  }
+}
+
+}  // namespace
+
+std::string format_duration(double seconds) {
+  if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
+  const auto whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+void print_plan(const Plan& plan, const std::optional<Outcome>& outcome) {
+  for (const Output& output : plan.outputs) {
+    if (!output.preset.empty() || !std::ranges::all_of(output.tensors, &PlannedTensor::is_copy)) {
+      if (!outcome) print_planned_tensors(output);
+      print_planned_types(output);
+    }
+    print_planned_files(output);
+  }
+  if (!outcome) {
+    fmt::print("Dry run: {} would be written.\n", format_size(plan.bytes()));
+    return;
+  }
+  const RunResult& result = outcome->result;
+  fmt::print("Done in {} on {} thread{}{}.\n", format_duration(outcome->seconds), result.threads,
+             result.threads == 1 ? "" : "s",
+             result.bytes_resumed == 0
+                 ? ""
+                 : fmt::format(", with {} from an earlier run", format_size(result.bytes_resumed)));
+}
+
+void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
+                     const std::optional<Outcome>& outcome) {
+  Json files = Json::array();
+  Json tensors = Json::array();
+  for (const Output& output : plan.outputs) {
+    for (const PlannedTensor& tensor : output.tensors) {
+      const std::span dims = tensor.shape().dims();
+      tensors.push_back({{"name", tensor.name},
+                         {"type", type_name(tensor.type)},
+                         {"bytes", tensor.bytes()},
+                         {"reason", tensor.reason},
+                         {"shape", std::vector(dims.begin(), dims.end())},
+                         {"source_type", type_name(tensor.source.type())},
+                         {"importance", tensor.importance != nullptr},
+                         {"file", files.size() + tensor.file},
+                         {"offset", tensor.offset}});
+    }
+    const std::vector<std::size_t> counts = tensors_per_file(output);
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      files.push_back({{"path", output.files[i].path.string()},
+                       {"bytes", output.files[i].bytes},
+                       {"tensors", counts[i]},
+                       {"preset", output.preset.empty() ? Json() : Json(output.preset)}});
+    }
+  }
+  Json whole{{"output_bytes", plan.bytes()}, {"warnings", warnings}};
+  if (outcome) {
+    whole["run"] = {{"seconds", outcome->seconds},
+                    {"threads", outcome->result.threads},
+                    {"bytes_read", outcome->result.bytes_read},
+                    {"bytes_written", outcome->result.bytes_written},
+                    {"bytes_resumed", outcome->result.bytes_resumed}};
+  }
+  whole["files"] = std::move(files);
+  whole["tensors"] = std::move(tensors);
+  print_json(whole);
+}
+
+}  // namespace quantmill::cli

@@ -1,0 +1,144 @@
+// quantmill quantize
+#include "quantmill/tools/quantize.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "command.h"
+#include "flags.h"
+#include "quantize_targets.h"
+#include "quantmill/tools/edit.h"
+#include "quantmill/tools/import.h"
+#include "quantmill/tools/words.h"
+
+namespace quantmill::cli {
+namespace {
+
+struct QuantizeArguments {
+  std::string input;
+  std::vector<std::string> words;
+  std::string architecture;
+  bool keep_split = false;
+  QuantizeOptions options;
+  RunFlags run;
+};
+
+std::string presets_help() {
+  constexpr std::size_t kPerLine = 6;
+  std::string help = "One of these, or several with commas, made in one pass:";
+  for (std::size_t i = 0; i < presets().size(); ++i) {
+    help.append(i % kPerLine == 0 ? "\n  " : " ").append(presets()[i].name);
+  }
+  return help;
+}
+
+void add_type_flags(CLI::App& app, QuantizeOptions& options) {
+  const auto add_rules = [&](const std::string& text) {
+    std::ranges::copy(parse_type_rules(text), std::back_inserter(options.tensor_types));
+  };
+  app.add_flag("--pure", options.pure, "Give all weights the preset's base type");
+  app.add_flag("--leave-output-tensor", options.leave_output_tensor, "Keep output.weight as it is");
+  add_valued(app, "--output-tensor-type", "TYPE",
+             "The type of output.weight, or of a tied embedding",
+             [&](const std::string& text) { options.output_tensor_type = parse_type(text); });
+  add_valued(app, "--token-embedding-type", "TYPE", "The type of the embeddings",
+             [&](const std::string& text) { options.token_embedding_type = parse_type(text); });
+  add_valued(app, "--tensor-type", "PATTERN=TYPE",
+             "A type by regular expression; the first match wins", add_rules);
+  add_valued(app, "--tensor-type-file", "FILE", "Such rules from a file, with # comments",
+             [&, add_rules](const std::string& path) {
+               const std::string text = read_text_file(path);
+               options.other_inputs.emplace_back(path);
+               try {
+                 add_rules(text);
+               } catch (const Error& error) {
+                 throw error.within(path);
+               }
+             });
+  add_valued(app, "--like", "MODEL",
+             "Take each tensor's type from this model; PRESET is then optional",
+             [&](const std::string& path) { options.like = path; });
+  app.add_flag("--allow-requantize", options.allow_requantize,
+               "Quantize tensors again that have fewer than 8 bits");
+}
+
+void add_quality_flags(CLI::App& app, QuantizeOptions& options) {
+  add_valued(app, "--imatrix", "FILE", "An importance matrix, in GGUF or the legacy format",
+             [&](const std::string& path) {
+               if (path.empty())
+                 throw Error(ErrorCode::kInvalidArgument, "--imatrix names no file");
+               options.imatrix = path;
+             });
+  add_valued(app, "--include-weights", "TEXT", "Use only its entries whose names contain TEXT",
+             [&](const std::string& text) { options.include_weights.push_back(text); });
+  add_valued(app, "--exclude-weights", "TEXT", "Ignore its entries whose names contain TEXT",
+             [&](const std::string& text) { options.exclude_weights.push_back(text); });
+  add_valued(app, "--effort", "LEVEL", "How long to search: fast, normal (the default) or best",
+             [&](const std::string& text) {
+               const std::array levels{effort_name(Effort::kFast), effort_name(Effort::kNormal),
+                                       effort_name(Effort::kBest)};
+               const std::optional<Effort> effort = effort_from_name(text);
+               if (!effort) throw unknown_word("effort", text, levels);
+               options.effort = *effort;
+             });
+}
+
+void add_content_flags(CLI::App& app, QuantizeOptions& options) {
+  add_valued(app, "--override-kv", "KEY=KIND:VALUE", "Set a key; KIND is int, float, bool or str",
+             [&](const std::string& text) { options.override_kv.push_back(text); });
+  add_valued(app, "--prune-layers", "A,B,...", "Drop these layers and renumber the others",
+             [&](const std::string& list) {
+               for (const std::string& item : comma_items(list)) {
+                 options.prune_layers.push_back(parse_count("--prune-layers", item, 0));
+               }
+             });
+}
+
+int quantize(QuantizeArguments& arguments) {
+  QuantizeOptions& options = arguments.options;
+  const QuantizeWords words =
+      parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
+  arguments.run.threads = words.threads.value_or(arguments.run.threads);
+  options.force = arguments.run.force;
+  if (arguments.keep_split) options.sharding.by = Sharding::By::kSource;
+  if (options.sharding.metadata_shard) options.sharding = or_default(options.sharding);
+
+  const Source source = open_source(arguments.input, arguments.architecture);
+  return execute(plan_quantize(source, words.targets, options), arguments.run);
+}
+
+Action define_quantize(CLI::App& app) {
+  const auto arguments = std::make_shared<QuantizeArguments>();
+  app.add_option("INPUT", arguments->input, "A GGUF file, any shard of a set, or safetensors")
+      ->required();
+  // OUTPUT may be left out, so which word is which is decided later.
+  const auto add_word = [&](const std::string& name, const std::string& help) {
+    app.add_option_function<std::string>(
+        name, [arguments](const std::string& word) { arguments->words.push_back(word); }, help);
+  };
+  add_word("OUTPUT", "A file or FOLDER/. Default: ggml-model-PRESET.gguf beside INPUT");
+  add_word("PRESET", presets_help());
+  add_word("THREADS", "As --threads");
+  add_type_flags(app, arguments->options);
+  add_quality_flags(app, arguments->options);
+  add_content_flags(app, arguments->options);
+  app.add_option("--arch", arguments->architecture, "The architecture of safetensors input")
+      ->type_name("NAME");
+  add_shard_flags(app, arguments->options.sharding);
+  app.add_flag("--keep-split", arguments->keep_split, "Cut the output into shards as the input is")
+      ->excludes("--split-max-tensors", "--split-max-size", "--split-by-layers");
+  add_run_flags(app, arguments->run, "Let a pattern match nothing, and replace a float model");
+  return [arguments] { return quantize(*arguments); };
+}
+
+const Command kQuantizeCommand(
+    "quantize", "Convert a model's weights to a preset's mix of types.",
+    "  quantmill quantize model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
+    "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
+    "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"
+    "  quantmill quantize --like published.gguf --split-max-size 48G tuned-BF16.gguf tuned.gguf",
+    define_quantize);
+
+}  // namespace
+}  // namespace quantmill::cli

@@ -1,0 +1,62 @@
+// quantmill split and quantmill merge
+#include <memory>
+
+#include "command.h"
+#include "flags.h"
+
+namespace quantmill::cli {
+namespace {
+
+struct SplitArguments {
+  std::string input;
+  std::string output;
+  bool merge = false;
+  Sharding sharding;
+  RunFlags run;
+};
+
+int split_or_merge(const SplitArguments& arguments) {
+  const Model model = Model::open(arguments.input);
+  const bool force = arguments.run.force;
+  return execute(arguments.merge
+                     ? plan_merge(model, arguments.output, force)
+                     : plan_split(model, arguments.output, or_default(arguments.sharding), force),
+                 arguments.run);
+}
+
+Action define_split(CLI::App& app) {
+  const auto arguments = std::make_shared<SplitArguments>();
+  app.add_option("INPUT", arguments->input, "A GGUF file, or any shard of a set to cut anew")
+      ->required();
+  app.add_option("PREFIX", arguments->output, "The shards are PREFIX-00001-of-0000N.gguf and so on")
+      ->required();
+  add_shard_flags(app, arguments->sharding);
+  app.add_flag("--split")->description("Split, which is the default: 128 tensors to a shard");
+  app.add_flag("--merge", arguments->merge, "Do as `quantmill merge` instead")
+      ->excludes("--split", "--split-max-tensors", "--split-max-size", "--split-by-layers",
+                 "--no-tensor-first-split");
+  add_run_flags(app, arguments->run, "Let quantized shards replace a float model");
+  return [arguments] { return split_or_merge(*arguments); };
+}
+
+Action define_merge(CLI::App& app) {
+  const auto arguments = std::make_shared<SplitArguments>();
+  arguments->merge = true;
+  app.add_option("SHARD", arguments->input, "Any shard of the set")->required();
+  app.add_option("OUTPUT", arguments->output, "The file to write")->required();
+  app.add_flag("--merge")->description("Accepted, since llama-gguf-split needs it");
+  add_run_flags(app, arguments->run, "Replace OUTPUT if it exists");
+  return [arguments] { return split_or_merge(*arguments); };
+}
+
+const Command kSplitCommand("split", "Cut a model into shards.",
+                            "  quantmill split --split-max-size 48G model.gguf shards/model\n"
+                            "  quantmill split --split-by-layers 4 model.gguf stages/model",
+                            define_split);
+
+const Command kMergeCommand("merge", "Join a set of shards into one file.",
+                            "  quantmill merge shards/model-00001-of-00003.gguf model.gguf",
+                            define_merge);
+
+}  // namespace
+}  // namespace quantmill::cli

@@ -1,0 +1,39 @@
+// Giving each tensor its type: by what the user said, else by the preset; then making that fit.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "preset_rules.h"
+#include "quantmill/tools/quantize.h"
+
+namespace quantmill {
+
+/// A tensor on its way to a type.
+struct Candidate {
+  /// With the type that it has unless a rule changes it.
+  PlannedTensor tensor;
+  TensorTraits traits = {};
+  /// Whether it is a matrix of weights, to which flags, patterns and presets apply.
+  bool is_weights = false;
+  /// Its entry in the imatrix, or null.
+  std::shared_ptr<const Importance> importance = {};
+  /// Empty until something has chosen.
+  std::optional<TypeChoice> choice = {};
+};
+
+/// Classifies tensors. Their order is the one in which presets count them.
+std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const Imatrix& imatrix);
+
+/// Chooses for the tensors that the flags, the patterns or `like` name. Throws for a type that
+/// weights cannot have and for a pattern that matches nothing.
+void choose_by_options(std::vector<Candidate>& candidates, const QuantizeOptions& options,
+                       const Model* like, std::vector<std::string>& warnings);
+
+/// Chooses for the remaining weights.
+void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
+                      const ModelTraits& model, const QuantizeOptions& options,
+                      std::vector<std::string>& warnings);
+
+}  // namespace quantmill
