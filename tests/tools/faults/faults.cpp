@@ -1,0 +1,114 @@
+// Preloaded into the command under test, this makes one of its calls on files go wrong.
+//
+//   FAULT_CALLS   the calls to count: any of "write sync rename reserve remove", or "bytes" to
+//   count
+//                 the bytes written instead, in which case the last write is cut short
+//   FAULT_AT      how many of them go well
+//   FAULT         what happens then: "signal N" raises it, and "errno N" fails that call. After a
+//                 failed write all later ones fail too, as on a full disk
+//   FAULT_RANK    the one MPI rank that this applies to
+//   FAULT_TOTAL   a file that gets the count when the program ends
+#include <dlfcn.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <string_view>
+
+namespace {
+
+std::atomic<long long> counted = 0;
+
+const char* setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool is_counted(std::string_view call) {
+  return std::string_view(setting("FAULT_CALLS")).find(call) != std::string_view::npos &&
+         (*setting("FAULT_RANK") == 0 ||
+          std::string_view(setting("FAULT_RANK")) == setting("OMPI_COMM_WORLD_RANK"));
+}
+
+/// How many more go well, before `amount` is added to the count.
+long long count(long long amount) {
+  const char* at = setting("FAULT_AT");
+  return (*at != 0 ? std::atoll(at) : std::numeric_limits<long long>::max()) -
+         counted.fetch_add(amount);
+}
+
+/// Returns whether the call must fail. A signal is raised only the first time.
+bool strike(bool is_first) {
+  const std::string_view fault = setting("FAULT");
+  const int number = std::atoi(fault.data() + fault.find(' '));
+  if (fault.starts_with("errno")) {
+    errno = number;
+    return true;
+  }
+  if (is_first) std::raise(number);
+  return false;
+}
+
+bool fails(std::string_view call) {
+  if (!is_counted(call)) return false;
+  const long long left = count(1);
+  return (left == 0 || (left < 0 && call == "write")) && strike(left == 0);
+}
+
+template <class Result, class... Arguments>
+Result pass_on(const char* name, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
+}
+
+__attribute__((destructor)) void write_total() {
+  if (std::FILE* file = counted > 0 ? std::fopen(setting("FAULT_TOTAL"), "w") : nullptr) {
+    std::fprintf(file, "%lld", counted.load());
+    std::fclose(file);
+  }
+}
+
+}  // namespace
+
+// The system's headers name these functions' parameters in their own way.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
+  if (fails("write")) return -1;
+  const auto wanted = static_cast<long long>(size);
+  if (const long long left = is_counted("bytes") ? count(wanted) : wanted; left < wanted) {
+    if (left > 0) pass_on<ssize_t>("pwrite", file, bytes, static_cast<size_t>(left), offset);
+    if (strike(left >= 0)) return -1;
+  }
+  return pass_on<ssize_t>("pwrite", file, bytes, size, offset);
+}
+
+/// Open MPI writes with this. Writing only the first part is a short write, which is allowed.
+ssize_t pwritev(int file, const iovec* parts, int /*count*/, off_t offset) {
+  return pwrite(file, parts->iov_base, parts->iov_len, offset);
+}
+
+int fsync(int file) { return fails("sync") ? -1 : pass_on<int>("fsync", file); }
+
+int fallocate(int file, int mode, off_t offset, off_t size) {
+  return fails("reserve") ? -1 : pass_on<int>("fallocate", file, mode, offset, size);
+}
+
+int rename(const char* from, const char* to) noexcept {
+  return fails("rename") ? -1 : pass_on<int>("rename", from, to);
+}
+
+int remove(const char* path) noexcept {
+  return fails("remove") ? -1 : pass_on<int>("remove", path);
+}
+
+int unlink(const char* path) noexcept {
+  return fails("remove") ? -1 : pass_on<int>("unlink", path);
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
