@@ -1,0 +1,137 @@
+// quantmill diff
+#include "quantmill/tools/diff.h"
+
+#include <algorithm>
+
+#include "columns.h"
+#include "command.h"
+#include "model_json.h"
+
+namespace quantmill::cli {
+namespace {
+
+struct DiffArguments {
+  std::string before;
+  std::string after;
+  int threads = 0;
+  bool json = false;
+};
+
+Json diff_json(const ModelDiff& result) {
+  const auto either = [](const auto& side, const auto& make) {
+    return side ? make(*side) : Json();
+  };
+  const auto shortened = [](const Value& value) { return value_json(value); };
+  Json keys = Json::array();
+  for (const auto& [key, before, after] : result.keys) {
+    keys.push_back(
+        {{"key", key}, {"a", either(before, shortened)}, {"b", either(after, shortened)}});
+  }
+  Json unmatched = Json::array();
+  for (const auto& [name, before, after] : result.unmatched) {
+    unmatched.push_back(
+        {{"name", name}, {"a", either(before, tensor_json)}, {"b", either(after, tensor_json)}});
+  }
+  Json tensors = Json::array();
+  for (const TensorDiff& pair : result.tensors) {
+    tensors.push_back({{"name", pair.before.name()},
+                       {"a", tensor_json(pair.before)},
+                       {"b", tensor_json(pair.after)},
+                       {"identical", pair.identical},
+                       {"relative_error", pair.distortion.relative_error()},
+                       {"max_error", pair.distortion.max_error},
+                       {"not_finite", pair.not_finite}});
+  }
+  return {{"identical", result.identical()},
+          {"relative_error", result.total.relative_error()},
+          {"max_error", result.total.max_error},
+          {"metadata", keys},
+          {"unmatched", unmatched},
+          {"tensors", tensors}};
+}
+
+/// Where two values that look alike once they are shortened begin to differ.
+std::string first_difference(const Value& before, const Value& after) {
+  if (before.type() == ValueType::kString) {
+    const auto a = before.as<std::string_view>();
+    const auto b = after.as<std::string_view>();
+    return fmt::format("from byte {}", std::ranges::mismatch(a, b).in1 - a.begin());
+  }
+  if (before.type() != ValueType::kArray) return "in its bits";
+  std::size_t index = 0;
+  while (index < std::min(before.size(), after.size()) && before[index] == after[index]) ++index;
+  return fmt::format("from item {}", index);
+}
+
+void print_key_diffs(const std::vector<KeyDiff>& keys) {
+  const auto describe = [](const std::optional<Value>& value) {
+    return value ? fmt::format("{} {}", value->type_name(), value->to_string(3, 40)) : "-";
+  };
+  std::vector<Cells> rows{{"key", "A", "B"}};
+  for (const auto& [key, before, after] : keys) {
+    Cells& row = rows.emplace_back(Cells{key, describe(before), describe(after)});
+    if (before && after && row[1] == row[2])
+      row[2] = "differs " + first_difference(*before, *after);
+  }
+  if (rows.size() > 1) print_columns("<<<", std::move(rows));
+}
+
+void print_unmatched(const std::vector<UnmatchedTensor>& unmatched) {
+  const auto describe = [](const std::optional<NamedTensor>& tensor) {
+    return tensor ? fmt::format("{} {}", type_name(tensor->type()), tensor->shape().to_string())
+                  : "-";
+  };
+  std::vector<Cells> rows{{"unmatched tensor", "A", "B"}};
+  for (const auto& [name, before, after] : unmatched) {
+    rows.push_back({name, describe(before), describe(after)});
+  }
+  if (rows.size() > 1) print_columns("<<<", std::move(rows));
+}
+
+void print_tensor_diffs(const std::vector<TensorDiff>& tensors) {
+  std::vector<Cells> rows{{"tensor", "A", "B", "relative error", "largest error"}};
+  for (const TensorDiff& pair : tensors) {
+    if (pair.identical) continue;
+    rows.push_back({pair.before.name(), std::string(type_name(pair.before.type())),
+                    std::string(type_name(pair.after.type())),
+                    fmt::format("{:#.4g}", pair.distortion.relative_error()),
+                    fmt::format("{:#.4g}", pair.distortion.max_error),
+                    pair.not_finite > 0 ? fmt::format("{} not finite", pair.not_finite) : ""});
+  }
+  if (rows.size() > 1) print_columns("<<<>><", std::move(rows));
+}
+
+int run_diff(const DiffArguments& arguments) {
+  const Model before = Model::open(arguments.before);
+  const ModelDiff result = diff(before, Model::open(arguments.after), arguments.threads);
+  if (arguments.json) {
+    print_json(diff_json(result));
+  } else if (result.identical()) {
+    fmt::print("The models are identical.\n");
+  } else {
+    fmt::print(
+        "Keys that differ: {}. Tensors that differ: {} of {}, and {} unmatched. Relative error: "
+        "{:.4g}.\n",
+        result.keys.size(), std::ranges::count(result.tensors, false, &TensorDiff::identical),
+        result.tensors.size(), result.unmatched.size(), result.total.relative_error());
+    print_key_diffs(result.keys);
+    print_unmatched(result.unmatched);
+    print_tensor_diffs(result.tensors);
+  }
+  return 0;
+}
+
+Action define_diff(CLI::App& app) {
+  const auto arguments = std::make_shared<DiffArguments>();
+  app.add_option("A", arguments->before, "The model that errors are relative to")->required();
+  app.add_option("B", arguments->after, "The model to compare with it")->required();
+  app.add_option("-t,--threads", arguments->threads, "Default: one for each core");
+  app.add_flag("--json", arguments->json, "Print one JSON object");
+  return [arguments] { return run_diff(*arguments); };
+}
+
+const Command kDiffCommand("diff", "Compare two models' metadata and values, the worst first.",
+                           "  quantmill diff model-BF16.gguf model-Q4_K_M.gguf", define_diff);
+
+}  // namespace
+}  // namespace quantmill::cli

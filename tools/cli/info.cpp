@@ -1,0 +1,161 @@
+// quantmill info
+#include <limits>
+
+#include "columns.h"
+#include "command.h"
+#include "model_json.h"
+#include "quantmill/tensor/text.h"
+#include "quantmill/tools/roles.h"
+#include "quantmill/tools/summary.h"
+#include "quantmill/tools/words.h"
+
+namespace quantmill::cli {
+namespace {
+
+constexpr std::size_t kUnshortened = std::numeric_limits<std::size_t>::max();
+
+struct InfoArguments {
+  std::string file;
+  bool summary_only = false;
+  bool full = false;
+  bool shard_only = false;
+  bool json = false;
+};
+
+Json group_json(const TensorGroup& group) {
+  return {{"name", group.name},
+          {"tensors", group.tensors},
+          {"weights", group.weights},
+          {"bytes", group.bytes},
+          {"bits_per_weight", group.bits_per_weight()}};
+}
+
+Json info_json(const Model& model, const InfoArguments& arguments) {
+  const ModelSummary summary = summarize(model);
+  Json result = {{"file_bytes", summary.file_bytes},
+                 {"total", group_json(summary.total)},
+                 {"by_type", Json::array()},
+                 {"by_role", Json::array()},
+                 {"shards", Json::array()}};
+  for (const TensorGroup& group : summary.by_type) result["by_type"].push_back(group_json(group));
+  for (const TensorGroup& group : summary.by_role) result["by_role"].push_back(group_json(group));
+  for (const Shard& shard : model.shards()) {
+    result["shards"].push_back({{"path", shard.name},
+                                {"bytes", shard.bytes.size()},
+                                {"version", shard.version},
+                                {"big_endian", shard.big_endian},
+                                {"alignment", shard.alignment},
+                                {"tensors", shard.tensor_count}});
+  }
+  if (arguments.summary_only) return result;
+
+  Json metadata = Json::array();
+  for (const auto& [key, value] : model.metadata()) {
+    metadata.push_back({{"key", key}});
+    metadata.back().update(value_json(value, arguments.full ? kUnshortened : kShownItems));
+  }
+  Json tensors = Json::array();
+  for (const NamedTensor& tensor : model.tensors()) {
+    tensors.push_back({{"name", tensor.name()}});
+    tensors.back().update(tensor_json(tensor));
+    tensors.back().update({{"role", role_name(role_of(tensor.name()))},
+                           {"shard", tensor.shard()},
+                           {"offset", tensor.offset()}});
+  }
+  result["metadata"] = std::move(metadata);
+  result["tensors"] = std::move(tensors);
+  return result;
+}
+
+void print_overview(const Model& model, const ModelSummary& summary) {
+  const auto print_line = [](std::string_view label, const std::string& text) {
+    fmt::print("{:<14}{}\n", label, printable(text));
+  };
+  for (const Shard& shard : model.shards()) {
+    print_line(model.shards().size() == 1 ? "file" : "shard",
+               fmt::format("{} ({}, GGUF version {}, {}-endian, aligned to {})", shard.name,
+                           format_size(shard.bytes.size()), shard.version,
+                           shard.big_endian ? "big" : "little", shard.alignment));
+  }
+  for (const std::string_view label : {"name", "architecture"}) {
+    const Value* value = model.metadata().find(fmt::format("general.{}", label));
+    if (value != nullptr) print_line(label, value->to_string());
+  }
+  const TensorGroup& total = summary.total;
+  print_line("tensors",
+             fmt::format("{}, with {} weights in {} ({:.2f} bits per weight)", total.tensors,
+                         total.weights, format_size(total.bytes), total.bits_per_weight()));
+}
+
+void print_groups(const std::string& heading, const std::vector<TensorGroup>& groups,
+                  const TensorGroup& total) {
+  if (groups.empty()) return;
+  std::vector<Cells> rows{{heading, "tensors", "weights", "bytes", "share", "bits/weight"}};
+  const auto all_bytes = static_cast<double>(std::max<std::uint64_t>(total.bytes, 1));
+  for (const TensorGroup& group : groups) {
+    rows.push_back({std::string(group.name), std::to_string(group.tensors),
+                    std::to_string(group.weights), format_size(group.bytes),
+                    fmt::format("{:.1f}%", 100 * static_cast<double>(group.bytes) / all_bytes),
+                    fmt::format("{:.2f}", group.bits_per_weight())});
+  }
+  print_columns("<>>>>>", std::move(rows));
+}
+
+void print_metadata(const Metadata& metadata, bool full) {
+  if (metadata.empty()) return;
+  std::vector<Cells> rows{{"key", "type", "value"}};
+  for (const auto& [key, value] : metadata) {
+    rows.push_back(
+        {key, value.type_name(),
+         full ? value.to_string(kUnshortened, kUnshortened) : value.to_string(kShownItems)});
+  }
+  print_columns("<<<", std::move(rows));
+}
+
+void print_tensor_list(const Model& model) {
+  if (model.tensors().empty()) return;
+  const bool sharded = model.shards().size() > 1;
+  std::vector<Cells> rows{{"tensor", "type", "shape", "bytes", sharded ? "shard" : ""}};
+  for (const NamedTensor& tensor : model.tensors()) {
+    rows.push_back({tensor.name(), std::string(type_name(tensor.type())),
+                    tensor.shape().to_string(), format_size(tensor.byte_size()),
+                    sharded ? std::to_string(tensor.shard() + 1) : ""});
+  }
+  print_columns("<<<>>", std::move(rows));
+}
+
+int run_info(const InfoArguments& arguments) {
+  const Model model =
+      arguments.shard_only ? Model::open_shard(arguments.file) : Model::open(arguments.file);
+  if (arguments.json) {
+    print_json(info_json(model, arguments));
+    return 0;
+  }
+  const ModelSummary summary = summarize(model);
+  print_overview(model, summary);
+  print_groups("type", summary.by_type, summary.total);
+  print_groups("role", summary.by_role, summary.total);
+  if (!arguments.summary_only) {
+    print_metadata(model.metadata(), arguments.full);
+    print_tensor_list(model);
+  }
+  return 0;
+}
+
+Action define_info(CLI::App& app) {
+  const auto arguments = std::make_shared<InfoArguments>();
+  app.add_option("FILE", arguments->file, "A model, or any of its shards")->required();
+  app.add_flag("--summary", arguments->summary_only, "Leave out the metadata and the tensors");
+  app.add_flag("--full", arguments->full, "Do not shorten arrays and strings");
+  app.add_flag("--shard", arguments->shard_only, "Read this file alone, without the other shards");
+  app.add_flag("--json", arguments->json, "Print one JSON object");
+  return [arguments] { return run_info(*arguments); };
+}
+
+const Command kInfoCommand("info", "Show a model's sizes, metadata and tensors.",
+                           "  quantmill info model.gguf\n"
+                           "  quantmill info --json --full model-00001-of-00003.gguf",
+                           define_info);
+
+}  // namespace
+}  // namespace quantmill::cli

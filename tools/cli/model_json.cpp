@@ -1,0 +1,62 @@
+#include "model_json.h"
+
+#include <cmath>
+
+namespace quantmill::cli {
+namespace {
+
+struct ItemBudget {
+  std::size_t left;
+  bool exceeded = false;
+};
+
+Json bare_json(const Value& value, ItemBudget& budget) {
+  switch (value.type()) {
+    case ValueType::kBool:
+      return value.as<bool>();
+    case ValueType::kString:
+      return value.as<std::string>();
+    case ValueType::kU64:
+      return value.as<std::uint64_t>();
+    case ValueType::kF32:
+    case ValueType::kF64: {
+      const auto number = value.as<double>();
+      if (std::isnan(number)) return "nan";
+      return std::isfinite(number) ? Json(number) : Json(value.to_string());
+    }
+    case ValueType::kArray: {
+      Json items = Json::array();
+      while (items.size() < value.size() && budget.left > 0) {
+        --budget.left;
+        items.push_back(bare_json(value[items.size()], budget));
+      }
+      budget.exceeded |= items.size() < value.size();
+      return items;
+    }
+    default:
+      return value.as<std::int64_t>();
+  }
+}
+
+}  // namespace
+
+Json value_json(const Value& value, std::size_t max_items) {
+  ItemBudget budget{max_items};
+  Json bare = bare_json(value, budget);
+  Json result = {{"type", value.type_name()}};
+  if (value.type() == ValueType::kArray) {
+    result["count"] = value.size();
+    result["shortened"] = budget.exceeded;
+  }
+  result["value"] = std::move(bare);
+  return result;
+}
+
+Json tensor_json(const NamedTensor& tensor) {
+  const std::span dims = tensor.shape().dims();
+  return {{"type", type_name(tensor.type())},
+          {"shape", std::vector(dims.begin(), dims.end())},
+          {"bytes", tensor.byte_size()}};
+}
+
+}  // namespace quantmill::cli
