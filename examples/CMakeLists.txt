@@ -1,0 +1,20 @@
+# Makes bin/example-<name> of one source file, linked to the given targets.
+function(quantmill_add_example name source)
+  add_executable(example-${name} ${source})
+  quantmill_configure(example-${name})
+  set_target_properties(example-${name} PROPERTIES
+    C_STANDARD 99
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(example-${name} PRIVATE ${ARGN})
+endfunction()
+
+quantmill_add_example(load load.cpp quantmill::gguf)
+if(NOT QUANTMILL_LOADER_ONLY)
+  quantmill_add_example(list-tensors list_tensors.c quantmill::quantmill)
+endif()
+
+find_library(QUANTMILL_GGML_CPU_LIBRARY ggml-cpu HINTS ${QUANTMILL_PEER_PREFIX}/lib)
+if(TARGET peer::ggml AND QUANTMILL_GGML_CPU_LIBRARY)
+  quantmill_add_example(ggml-multiply ggml_multiply.c
+    quantmill::quantmill ${QUANTMILL_GGML_CPU_LIBRARY} peer::ggml)
+endif()

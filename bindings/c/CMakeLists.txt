@@ -1,0 +1,70 @@
+# libquantmill.so (quantmill::quantmill) and libquantmill.a (quantmill::static). Each holds the C++
+# layers that it needs, and exports only the names of quantmill.h.
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+set(layers quantmill_gguf quantmill_tensor)
+set(runtime stdc++ m)  # What a C program must link besides the archive and fmt.
+if(QUANTMILL_LOADER_ONLY)
+  list(FILTER sources EXCLUDE REGEX "/kernels\\.cpp$")
+else()
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  list(PREPEND layers quantmill_quant)
+  list(PREPEND runtime ${OpenMP_CXX_LIB_NAMES})
+endif()
+
+add_library(quantmill_c OBJECT ${sources})
+quantmill_configure(quantmill_c)
+target_include_directories(quantmill_c PRIVATE include)
+target_compile_definitions(quantmill_c PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(quantmill_c PRIVATE ${layers} fmt::fmt)
+
+add_library(quantmill_shared SHARED $<TARGET_OBJECTS:quantmill_c>)
+target_link_libraries(quantmill_shared PRIVATE ${layers})
+target_link_options(quantmill_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--as-needed)
+set_target_properties(quantmill_shared PROPERTIES
+  EXPORT_NAME quantmill
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# An archive has no list of exports. So everything is first linked into one object, in which all
+# other names are then made local. Dissolving the groups of inline functions keeps a later link from
+# discarding copies that are now private, and the names that GCC marks as unique in the process must
+# be made weak before they can be made local.
+set(merged ${CMAKE_CURRENT_BINARY_DIR}/quantmill.o)
+list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
+add_custom_command(OUTPUT ${merged}
+  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation -o ${merged}
+          $<TARGET_OBJECTS:quantmill_c> ${archives}
+  COMMAND ${CMAKE_NM} --extern-only --defined-only --format=just-symbols ${merged} > defined.txt
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbols=defined.txt --weaken-symbol=!qm_* ${merged}
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=qm_* ${merged}
+  BYPRODUCTS defined.txt
+  DEPENDS quantmill_c $<TARGET_OBJECTS:quantmill_c> ${layers}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(quantmill_static STATIC ${merged})
+target_link_libraries(quantmill_static PRIVATE fmt::fmt ${runtime})
+set_target_properties(quantmill_static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(target quantmill_shared quantmill_static)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME quantmill
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_include_directories(${target} INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  if(QUANTMILL_SANITIZE)
+    target_link_options(${target} INTERFACE -fsanitize=${QUANTMILL_SANITIZE})
+  endif()
+endforeach()
+add_library(quantmill::quantmill ALIAS quantmill_shared)
+add_library(quantmill::static ALIAS quantmill_static)
+
+# The prefix is given from the file's own place, so that an installed tree can be moved.
+file(RELATIVE_PATH prefix_from_here ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH headers_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN runtime " -l" runtime)
+configure_file(quantmill.pc.in ${PROJECT_BINARY_DIR}/quantmill.pc @ONLY)

@@ -1,0 +1,25 @@
+# Another project that uses quantmill: an installed one, or with -DREPOSITORY=URL its sources.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+
+if(REPOSITORY)
+  include(FetchContent)
+  set(QUANTMILL_LOADER_ONLY ON)
+  FetchContent_Declare(quantmill GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(quantmill)
+  enable_language(CXX)
+else()
+  # A project without C++ gets the C libraries, and the layers once it has that language.
+  find_package(quantmill 0.1 REQUIRED COMPONENTS static)
+  enable_language(CXX)
+  find_package(quantmill 0.1 REQUIRED COMPONENTS gguf quant exchange tools)
+  add_executable(tools tools.cpp)
+  target_link_libraries(tools PRIVATE quantmill::tools)
+endif()
+
+add_executable(shared count.c)
+target_link_libraries(shared PRIVATE quantmill::quantmill)
+add_executable(static count.c)
+target_link_libraries(static PRIVATE quantmill::static)
+add_executable(loader load.cpp)
+target_link_libraries(loader PRIVATE quantmill::gguf)

@@ -1,0 +1,36 @@
+"""The programs of examples/, as the build compiled them."""
+
+import gguf
+import numpy as np
+import pytest
+
+
+def values_of(path, name):
+    tensor = next(t for t in gguf.GGUFReader(path).tensors if t.name == name)
+    return gguf.dequantize(tensor.data, tensor.tensor_type)
+
+
+def test_c_lists_a_sharded_model_and_decodes_a_row(run, built, odd_files):
+    program = built("bin/example-list-tensors")
+    *lines, row = run(
+        program, odd_files / "set/tiny-00002-of-00003.gguf", "output.weight"
+    ).stdout.splitlines()
+    assert len(lines) == 13
+    assert lines[-2] == "output.weight F16 288x256 in shard 3 of 3"
+    expected = values_of(odd_files / "clean.gguf", "output.weight")[0]
+    assert np.array_equal(np.array(row.split(), np.float32), expected)
+    assert "Git LFS" in run(program, odd_files / "clone-stub.gguf", "x", status=1).stderr
+
+
+def test_cpp_reads_metadata_and_a_row(run, built, odd_files):
+    result = run(built("bin/example-load"), odd_files / "big-endian.gguf")
+    assert result.stdout == "1 layers; token <s> has 256 F16 values\n"
+
+
+@pytest.mark.usefixtures("peer_prefix")
+@pytest.mark.parametrize("file", ["blocks.gguf", "big-endian-blocks.gguf"])
+@pytest.mark.parametrize("name", ["blk.0.attn_q.weight", "blk.0.attn_v.weight"])
+def test_ggml_multiplies_with_our_tensors(run, built, odd_files, file, name):
+    product = run(built("bin/example-ggml-multiply"), odd_files / file, name).stdout.split()
+    expected = values_of(odd_files / "clean.gguf", name) @ np.resize([1.0, -1.0], 256)
+    np.testing.assert_allclose(np.array(product, float), expected, atol=2e-3)
