@@ -7,6 +7,7 @@ add_library(quantmill_protobuf STATIC tensor_data.cpp ${generated_source})
 add_library(quantmill::protobuf ALIAS quantmill_protobuf)
 set_target_properties(quantmill_protobuf PROPERTIES EXPORT_NAME protobuf)
 quantmill_configure(quantmill_protobuf)
+target_compile_definitions(quantmill_protobuf INTERFACE QUANTMILL_PROTOBUF)
 target_include_directories(quantmill_protobuf SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(quantmill_protobuf
   PUBLIC quantmill::exchange

@@ -7,20 +7,26 @@
 namespace quantmill {
 namespace {
 
-/// The letter for the type's kind in NumPy's array protocol.
-char numpy_kind(DType type) {
+/// The letter for the type's kind in NumPy's array protocol, or NUL.
+char numpy_kind(DType type) noexcept {
   using enum DType;
   if (type == F16 || type == F32 || type == F64) return 'f';
   if (type == I8 || type == I16 || type == I32 || type == I64) return 'i';
   if (type == U8 || type == U16 || type == U32 || type == U64) return 'u';
   if (type == Bool) return 'b';
   if (type == Complex128) return 'c';
-  throw Error(ErrorCode::kUnknownType, fmt::format("a .npy file cannot hold {}", type_name(type)));
+  return '\0';
 }
 
 }  // namespace
 
+bool is_numpy_type(DType type) noexcept { return numpy_kind(type) != '\0'; }
+
 std::string npy_header(DType type, const Shape& shape) {
+  if (!is_numpy_type(type)) {
+    throw Error(ErrorCode::kUnknownType,
+                fmt::format("a .npy file cannot hold {}", type_name(type)));
+  }
   using namespace std::string_view_literals;
   constexpr std::string_view kStart = "\x93NUMPY\x01\x00"sv;
   constexpr std::size_t kAlignment = 64;

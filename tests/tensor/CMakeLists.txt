@@ -1,1 +1,1 @@
-quantmill_add_test(tensor quantmill::tensor)
+quantmill_add_test(tensor quantmill::tensor quantmill::gguf)

@@ -25,8 +25,8 @@ struct Safetensors {
   };
 
   std::vector<Entry> tensors;  ///< In the order of their bytes.
-  std::map<std::string, std::string> metadata;
-  std::vector<std::filesystem::path> files;  ///< Those that were read, the index too.
+  std::map<std::string, std::string> metadata = {};
+  std::vector<std::filesystem::path> files = {};  ///< Those that were read, the index too.
 };
 
 /// Whether `path` is for open_safetensors(), judging by its first bytes or else its name.
