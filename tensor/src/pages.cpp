@@ -62,4 +62,17 @@ void release_pages(const Bytes& bytes) noexcept {
   if (!pages.empty()) ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
 }
 
+void release_pages_around(const Bytes& bytes) noexcept {
+  if (mapped_pages(bytes).empty()) return;
+  // A fault maps no page outside the page table that it fills, which spans 2 MiB with 4 KiB pages.
+  constexpr std::uintptr_t kTableSpan = 2 << 20;
+  const std::span file = bytes.mapping()->span();
+  const std::byte* const end = bytes.data() + bytes.size();
+  const auto lead = std::min<std::size_t>(
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % kTableSpan, bytes.data() - file.data());
+  const auto tail = std::min<std::size_t>(-reinterpret_cast<std::uintptr_t>(end) % kTableSpan,
+                                          file.data() + file.size() - end);
+  ::madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size() + tail, MADV_DONTNEED);
+}
+
 }  // namespace quantmill

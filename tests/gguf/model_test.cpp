@@ -154,6 +154,10 @@ TEST(Pages, AreTouchedOnlyOnRequest) {
   unlock_pages(bytes);
   release_pages(bytes);
   EXPECT_EQ(resident_pages(bytes), 0);
+  const Bytes middle = bytes.slice(kSize / 2 + 5000, 1);
+  populate_pages(middle);
+  release_pages_around(middle);
+  EXPECT_EQ(resident_pages(bytes), 0);
   std::filesystem::resize_file(path, kSize);
   EXPECT_TRUE(
       throws(ErrorCode::kIo, "m.gguf: the file has shrunk", [&] { populate_pages(bytes); }));

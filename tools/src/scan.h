@@ -31,7 +31,7 @@ class ResidentBlocks {
   ResidentBlocks(const NamedTensor& tensor, const Stretch& stretch);
   ResidentBlocks(const ResidentBlocks&) = delete;
   ResidentBlocks& operator=(const ResidentBlocks&) = delete;
-  ~ResidentBlocks() { release_pages(stored_); }
+  ~ResidentBlocks() { release_pages_around(stored_); }
 
   std::span<const std::byte> all() const noexcept { return blocks_.span(); }
   /// The whole blocks of `count` values, from value `first` of the stretch on.

@@ -43,6 +43,7 @@ class NamedTensor {
 
   /// The bytes as they lie in the file, in its byte order: what page hints are to be given.
   const Bytes& stored() const noexcept { return raw_.bytes(); }
+  bool big_endian() const noexcept { return big_endian_; }
 
  private:
   friend class Model;

@@ -24,4 +24,8 @@ void unlock_pages(const Bytes& bytes) noexcept;
 /// when they are next read.
 void release_pages(const Bytes& bytes) noexcept;
 
+/// The same, along with the neighbours that the system may have mapped in with them. A reader that
+/// passes through a large file piece by piece needs this for its memory to stay flat.
+void release_pages_around(const Bytes& bytes) noexcept;
+
 }  // namespace quantmill
