@@ -100,10 +100,15 @@ Value build_array(ValueType item_type, std::size_t count, const Write& write) {
 }
 
 std::string quote_text(std::string_view text, std::size_t max_bytes) {
-  if (text.size() <= max_bytes) return fmt::format("\"{}\"", printable(text));
-  std::size_t cut = max_bytes;
-  while (cut > 0 && (text[cut] & 0xC0) == 0x80) --cut;  // Not within a UTF-8 character.
-  return fmt::format("\"{}\"... ({} bytes)", printable(text.substr(0, cut)), text.size());
+  std::size_t cut = std::min(text.size(), max_bytes);
+  while (cut > 0 && cut < text.size() && (text[cut] & 0xC0) == 0x80)
+    --cut;  // Keep characters whole.
+  std::string result = "\"";
+  for (const char c : printable(text.substr(0, cut))) {
+    if (c == '"') result += '\\';
+    result += c;
+  }
+  return result + (cut == text.size() ? "\"" : fmt::format("\"... ({} bytes)", text.size()));
 }
 
 /// `budget` is the number of array items still to be shown, at all depths together.

@@ -62,7 +62,7 @@ TEST(Value, ManyThreadsMayBeTheFirstToIndexAnArray) {
 TEST(Value, PrintsOneShortSafeLine) {
   EXPECT_EQ(Value(1e-5F).to_string(), "1e-05");
   EXPECT_EQ(Value(std::int8_t{-5}).to_string(), "-5");
-  EXPECT_EQ(Value("\x1b[2J\n").to_string(), R"("\x1b[2J\n")");
+  EXPECT_EQ(Value("\x1b[2J\"\n").to_string(), R"("\x1b[2J\"\n")");
   EXPECT_EQ(Value("aé").to_string(8, 2), R"("a"... (3 bytes))");
   EXPECT_EQ(Value::array(std::vector{1, 2, 3}).to_string(2), "[1, 2, ...] (3 items)");
 }
