@@ -6,11 +6,13 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export QUANTMILL_CACHE=${QUANTMILL_CACHE:-$HOME/.cache/quantmill}
 export QUANTMILL_PEER=${QUANTMILL_PEER:-$QUANTMILL_CACHE/peer}
 venv=${QUANTMILL_VENV:-$QUANTMILL_CACHE/venv}
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's names.
 build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libeigen3-dev libfmt-dev libssl-dev
-  libxsimd-dev libxxhash-dev nlohmann-json3-dev libdlpack-dev)
-test_packages=(libbenchmark-dev libgmock-dev libgtest-dev git pkg-config python3-dev python3-venv time)
+  libxsimd-dev libxxhash-dev nlohmann-json3-dev)
+test_packages=(git libbenchmark-dev libdlpack-dev libgmock-dev libgtest-dev pkg-config python3-dev
+  python3-venv time)
 
 fail() {
   echo "$0: $*" >&2
@@ -60,8 +62,11 @@ install_conda() {
 
 install_peer() { install_conda "$QUANTMILL_PEER" 'llama.cpp=9222=cpu*' bin/llama-quantize; }
 
-# build PRESET [TARGET...]: configures and builds build/PRESET.
-build() {
-  cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
-  cmake --build "$root/build/$1" ${2:+--target "${@:2}"}
+# configure PRESET [OPTION...], then build PRESET [TARGET...]. Both work in build/PRESET.
+configure() { cmake -S "$root" --preset "$@" >/dev/null; }
+build() { cmake --build "$root/build/$1" --parallel "$jobs" ${2:+--target "${@:2}"}; }
+
+configure_with_python() {
+  use_python
+  configure "$1" -DQUANTMILL_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
 }
