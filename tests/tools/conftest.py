@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import contextmanager
 
 import pytest
@@ -13,6 +14,14 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Idle threads otherwise spin, which is slow where the cores have other work.
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture
+def in_memory_folder(in_empty_folder, monkeypatch):
+    """For tests that sync thousands of small files."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        monkeypatch.chdir(folder)
+        yield
 
 
 @pytest.fixture(scope="session")

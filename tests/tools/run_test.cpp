@@ -106,6 +106,10 @@ TEST_F(RunTest, AnImportedTensorIsScaledRowByRow) {
     EXPECT_EQ(scaled.values<float>()[row * 256],
               factors[row] * static_cast<float>(row * 256 % 37 + 1));
   }
+
+  const Plan unfit =
+      plan_for({make_model(1), {{name, {DType::F32, Tensor::zeros(DType::F32, {5})}}}}, "COPY");
+  EXPECT_TRUE(test::throws(ErrorCode::kSizeMismatch, name, [&] { run(unfit); }));
 }
 
 }  // namespace

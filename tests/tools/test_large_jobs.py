@@ -131,7 +131,7 @@ def test_a_second_run_is_refused_while_the_first_is_alive(quantmill, paused, man
     assert Path("out.gguf").read_bytes() == Path("other.gguf").read_bytes()
 
 
-def test_2000_shards_need_few_open_files(quantmill):
+def test_2000_shards_need_few_open_files(quantmill, in_memory_folder):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
 

@@ -6,6 +6,7 @@ import random
 import resource
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,7 @@ class Job:
 
 
 @pytest.fixture(params=JOBS)
-def job(request, quantmill):
+def job(request, quantmill, in_memory_folder):
     return Job(quantmill, request.param)
 
 
@@ -105,7 +106,7 @@ def test_any_other_failed_call_leaves_the_earlier_output(quantmill, fault, count
 
 @pytest.mark.parametrize("job", ["quantize-shards"], indirect=True)
 def test_a_set_cut_short_is_put_back_even_if_the_next_run_is_killed_or_fails(quantmill, fault, job):
-    for first, second in ((first, second) for first in range(1, 6) for second in range(first)):
+    for first, second in ((a, b) for a in range(1, 6) for b in range(a)):
         job.reset()
         for at in (first, second):
             quantmill(*job.words, env=fault("rename", at, KILL), status=-signal.SIGKILL)
@@ -128,6 +129,14 @@ def test_a_signal_ends_with_a_message(quantmill, fault, many_pieces, number):
         "out.gguf.quantmill-partial\n"
     )
     assert files() == {}
+
+
+def test_a_signal_before_the_run_ends_with_a_message(quantmill_path, llama):
+    os.mkfifo("rules")
+    command = [quantmill_path, "quantize", "--tensor-type-file", "rules", llama, "o", "Q8_0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process, Path("rules").open("w"):
+        process.terminate()
+        assert (process.stderr.read(), process.wait()) == (b"quantmill: interrupted\n", 1)
 
 
 def test_the_file_size_limit_ends_with_a_message(quantmill, llama):

@@ -10,11 +10,11 @@ INFERENCE = ["-c", 64, "-t", 1, "--fit", "off", "--no-warmup"]
 
 
 @pytest.fixture
-def kld(peer, data_dir):
+def kld(peer, source_dir):
     """kld(model, *files): each file's divergence from the model, as llama.cpp runs them."""
 
     def measure(model, *files):
-        text = ["-f", data_dir / "imatrix/calibration.txt", "--chunks", 3]
+        text = ["-f", source_dir / "LICENSE", "--chunks", 16]
         base = ["--kl-divergence-base", "base.kld", *INFERENCE]
         peer("llama-perplexity", "-m", model, *text, *base)
         judge = ["--check-tensors", "--kl-divergence", *base]

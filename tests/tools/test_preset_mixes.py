@@ -1,6 +1,7 @@
 """Which type each tensor gets."""
 
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,8 @@ def test_plan_matches_llama_quantize(quantmill, skeleton, table):
 
     presets = [preset for preset, outcome in outcomes.items() if outcome == "ok"]
     if presets:
-        lines = quantmill(*command, ",".join(presets)).stdout.splitlines()
-        cells = [
-            (line.split()[0], line.split("-> ")[1].split()[0]) for line in lines if "] " in line
-        ]
+        text = quantmill(*command, ",".join(presets)).stdout
+        cells = re.findall(r"^ *(\S+) +\[.*?\] +\S+ +(\S+)", text, re.MULTILINE)
         assert cells == [(row["tensor"], row[preset]) for preset in presets for row in rows]
     for preset in (preset for preset, outcome in outcomes.items() if outcome == "needs-imatrix"):
         assert "--imatrix" in quantmill(*command, preset, status=1).stderr
@@ -126,6 +125,13 @@ def test_every_type_has_a_fallback(plan, chosen, by_row_length):
     assert "fallbacks" in result["warnings"][0]
 
 
+def test_several_presets_share_their_warnings(plan):
+    write_model("in.gguf", layers(1, "odd", shape=(8, 96)))
+    first, second = plan("in.gguf", "Q8_0,Q4_K_S,Q4_K_M", "--tensor-type=x=F16", "-f")["warnings"]
+    assert first.startswith('the pattern "x"')
+    assert second.startswith("Q4_K_M, Q4_K_S: fallbacks")
+
+
 def test_a_slight_fallback_is_only_in_the_reason(plan):
     tensors = layers(1, "ffn_up", shape=(1024, 256)) | layers(1, "odd", shape=(2, 40))
     result = plan(write_model("in.gguf", tensors), "Q8_0")
@@ -138,6 +144,8 @@ def test_other_kinds_of_model_keep_what_is_no_matrix_of_weights(quantmill):
         "input_blocks.0.0.weight": (32, 32, 3, 3),
         "input_blocks.1.proj_in.weight": (64, 64, 1, 1),
         "encoder.conv1.weight": (64, 80, 3),
+        "a.blk.0.conv_dw.weight": (64, 31),
+        "blocks.0.mlp.gate.weight": (8, 256),
         "v.patch_embd.weight": (32, 256),
         "blk.0.ffn_gate_inp.weight": (8, 256),
         "blk.0.ssm_conv1d.weight": (256, 4),

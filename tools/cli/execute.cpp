@@ -3,28 +3,18 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <chrono>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
 
 #include "console.h"
 #include "plan_view.h"
+#include "signals.h"
 
 namespace quantmill::cli {
 namespace {
 
 std::function<Team*()> meet_team;
-std::atomic<bool> stop_requested = false;
-
-/// Turns the signals that ask a program to end into a request to stop after the current piece.
-void catch_stop_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    const auto earlier = std::signal(number, [](int) { stop_requested = true; });
-    if (earlier == SIG_IGN) std::signal(number, SIG_IGN);  // As under nohup.
-  }
-}
 
 class Stopwatch {
  public:
@@ -79,7 +69,7 @@ RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
   ProgressBar bar;
   const auto progress = [&](const Progress& now) {
     bar.show(now);
-    return !stop_requested;
+    return !stop_was_requested();
   };
   return run(plan, {threads, progress, team});
 }
@@ -95,7 +85,7 @@ int execute(const Plan& plan, const RunFlags& flags) {
 
   std::optional<Outcome> outcome;
   if (!flags.dry_run) {
-    catch_stop_signals();
+    defer_stop_signals();
     const Stopwatch watch;
     outcome = Outcome{run_with_bar(plan, flags.threads, team), watch.seconds()};
   }

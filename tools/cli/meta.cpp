@@ -7,7 +7,7 @@
 
 #include "command.h"
 #include "flags.h"
-#include "json.h"
+#include "model_json.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/words.h"
@@ -28,14 +28,6 @@ struct MetaArguments {
   RunFlags run;
 };
 
-Json meta_json(const Value& value) {
-  if (value.type() == ValueType::kString) return value.as<std::string>();
-  if (value.type() != ValueType::kArray) return Json::parse(value.to_string(), nullptr, false);
-  Json items = Json::array();
-  for (std::size_t i = 0; i < value.size(); ++i) items.push_back(meta_json(value[i]));
-  return items;
-}
-
 const Value& value_of(const Metadata& metadata, const std::string& key, const std::string& file) {
   if (const Value* value = metadata.find(key)) return *value;
   std::vector<std::string_view> keys;
@@ -44,7 +36,8 @@ const Value& value_of(const Metadata& metadata, const std::string& key, const st
 }
 
 void print_value(const Value& value, bool as_json) {
-  if (as_json || value.type() == ValueType::kArray) return print_json(meta_json(value));
+  if (as_json || value.type() == ValueType::kArray)
+    return print_json(value_json(value, SIZE_MAX)["value"]);
   if (value.type() != ValueType::kString) return fmt::print("{}\n", value.to_string());
   // A pipe gets the exact bytes, so that a template can be saved, edited and set again.
   const auto text = value.as<std::string>();
@@ -67,9 +60,7 @@ int edit_metadata(const MetaArguments& arguments, bool sets) {
   } else if (arguments.value) {
     set_from_text(metadata, arguments.key, *arguments.value, arguments.type);
   } else {
-    const bool is_new_text = arguments.type.empty() && !metadata.contains(arguments.key);
-    set_from_text(metadata, arguments.key, read_text_file(*arguments.value_file),
-                  is_new_text ? "string" : arguments.type);
+    set_from_text(metadata, arguments.key, read_text_file(*arguments.value_file), arguments.type);
     options.other_inputs.emplace_back(*arguments.value_file);
   }
   for (const std::string& key : arguments.further_removals) remove(key);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "columns.h"
 #include "json.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/words.h"
@@ -20,17 +21,13 @@ std::vector<std::size_t> tensors_per_file(const Output& output) {
 }
 
 void print_planned_tensors(const Output& output) {
-  constexpr std::size_t kWidestName = 64;
-  std::size_t width = 0;
+  std::vector<Cells> rows{{"tensor", "shape", "from", "to", "size", "reason"}};
   for (const PlannedTensor& tensor : output.tensors) {
-    width = std::max(width, std::min(kWidestName, tensor.name.size()));
+    rows.push_back(
+        {tensor.name, tensor.shape().to_string(), std::string(type_name(tensor.source.type())),
+         std::string(type_name(tensor.type)), format_size(tensor.bytes()), tensor.reason});
   }
-  for (const PlannedTensor& tensor : output.tensors) {
-    fmt::print("{:{}}  {:20} {:>7} -> {:7} {:>10}  {}\n", printable(tensor.name),
-               std::max<std::size_t>(width, 1), tensor.shape().to_string(),
-               type_name(tensor.source.type()), type_name(tensor.type), format_size(tensor.bytes()),
-               printable(tensor.reason));
-  }
+  print_columns("<<<<><", std::move(rows));
 }
 
 void print_planned_types(const Output& output) {

@@ -1,13 +1,11 @@
 #include "program.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <map>
 #include <system_error>
@@ -16,6 +14,7 @@
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/words.h"
+#include "signals.h"
 
 namespace quantmill::cli {
 namespace {
@@ -29,14 +28,6 @@ struct Definition {
 std::map<std::string_view, Definition>& definitions() {
   static std::map<std::string_view, Definition> all;
   return all;
-}
-
-/// Headers are read through the mapping, where a file that shrinks raises this signal.
-void on_bus_error(int /*signal*/) {
-  constexpr std::string_view kText =
-      "quantmill: an input file shrank or failed while it was read\n";
-  std::ignore = ::write(STDERR_FILENO, kText.data(), kText.size());
-  ::_exit(1);
 }
 
 /// The arguments as CLI11 takes them. As in llama.cpp, "_" may stand for "-" in a flag's name.
@@ -91,9 +82,7 @@ Command::Command(std::string_view name, std::string_view summary, std::string_vi
 }
 
 int run_program(int argc, char** argv) {
-  std::signal(SIGBUS, on_bus_error);
-  // A write past the file size limit should fail like any other, not end the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+  catch_signals();
   const int status = dispatch(argc, argv);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");

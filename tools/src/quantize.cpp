@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "choose_types.h"
 #include "gguf_output.h"
@@ -66,7 +67,8 @@ const Preset* preset_of(const Model& model) {
 /// What all targets have in common, worked out once.
 class QuantizePlanner {
  public:
-  QuantizePlanner(const Source& source, const QuantizeOptions& options, Plan& plan)
+  QuantizePlanner(const Source& source, std::span<const Target> targets,
+                  const QuantizeOptions& options, Plan& plan)
       : source_(source), options_(options), metadata_(whole_metadata(source.model)) {
     std::vector<std::filesystem::path> others = source.other_inputs;
     others.insert(others.end(), options.other_inputs.begin(), options.other_inputs.end());
@@ -96,10 +98,17 @@ class QuantizePlanner {
       prune_layers(options.prune_layers, tensors, metadata_, plan.warnings);
     }
     sort_by_layer_and_name(tensors);
-    candidates_ = candidates_of(std::move(tensors), imatrix_);
+    kept_ = candidates_of(std::move(tensors), imatrix_);
+    if (std::ranges::all_of(targets, is_copy, &Target::preset)) return;
+    candidates_ = kept_;
+    choose_by_options(candidates_, options, like_ ? &*like_ : nullptr, plan.warnings);
+    if (std::ranges::none_of(candidates_,
+                             [](const Candidate& c) { return c.is_weights || c.choice; })) {
+      plan.warnings.emplace_back("no tensor is a matrix of weights, so all keep their types");
+    }
   }
 
-  Output plan(const Target& target, std::vector<std::string>& warnings) {
+  Output plan(const Target& target, std::vector<std::string>& warnings) const {
     if (target.preset == nullptr && !like_) {
       throw Error(ErrorCode::kInvalidArgument, "a preset is needed, such as Q4_K_M");
     }
@@ -147,19 +156,15 @@ class QuantizePlanner {
     for (const std::string& text : options_.override_kv) apply_override(metadata, text);
   }
 
-  std::vector<Candidate> choose(const Preset* preset, std::vector<std::string>& warnings) {
+  std::vector<Candidate> choose(const Preset* preset, std::vector<std::string>& warnings) const {
     if (is_copy(preset)) {
       if (options_.pure || options_.output_tensor_type || options_.token_embedding_type ||
           !options_.tensor_types.empty() || like_) {
         warnings.emplace_back("COPY converts nothing, so the flags that choose types are ignored");
       }
-      return candidates_;
+      return kept_;
     }
-    if (!named_) {
-      named_ = candidates_;
-      choose_by_options(*named_, options_, like_ ? &*like_ : nullptr, warnings);
-    }
-    std::vector<Candidate> candidates = *named_;
+    std::vector<Candidate> candidates = candidates_;
     if (preset != nullptr) {
       choose_by_preset(candidates, *preset, *traits_, options_, warnings);
     }
@@ -209,9 +214,8 @@ class QuantizePlanner {
   Imatrix imatrix_;
   std::optional<Model> like_;
   std::optional<ModelTraits> traits_;
-  std::vector<Candidate> candidates_;
-  /// The candidates with what the options choose. COPY alone does not need it.
-  std::optional<std::vector<Candidate>> named_;
+  std::vector<Candidate> kept_;        ///< For COPY.
+  std::vector<Candidate> candidates_;  ///< With the types that the options choose.
 };
 
 }  // namespace
@@ -239,14 +243,17 @@ Plan plan_quantize(const Source& source, std::span<const Target> targets,
   Plan plan;
   plan.effort = options.effort;
   plan.require_finite = true;
-  QuantizePlanner planner(source, options, plan);
+  QuantizePlanner planner(source, targets, options, plan);
+  // Each warning once, after the presets that it holds for unless that is all of them.
+  std::map<std::string, std::set<std::string>> presets_by_warning;
   for (const Target& target : targets) {
     std::vector<std::string> warnings;
     const Output& output = plan.outputs.emplace_back(planner.plan(target, warnings));
-    for (const std::string& text : warnings) {
-      plan.warnings.push_back(targets.size() == 1 ? text
-                                                  : fmt::format("{}: {}", output.preset, text));
-    }
+    for (const std::string& text : warnings) presets_by_warning[text].insert(output.preset);
+  }
+  for (const auto& [text, names] : presets_by_warning) {
+    plan.warnings.push_back(names.size() == targets.size() ? text
+                                                           : joined(names, ", ") + ": " + text);
   }
   return finished(std::move(plan));
 }

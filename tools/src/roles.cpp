@@ -32,8 +32,10 @@ struct KeptKind {
 
 /// Matrices that runners need as floats, or that are too small and sensitive to be worth it.
 constexpr KeptKind kKeptKinds[] = {
-    {"a norm", {"_norm.weight"}},
-    {"a router", {"ffn_gate_inp.weight", "ffn_gate_tid2eid.weight"}},
+    {"a norm", {"_norm.weight", ".norm.weight"}},
+    {"a router",
+     {"ffn_gate_inp.weight", "ffn_gate_tid2eid.weight", "router.weight", "mlp.gate.weight",
+      "moe.gate.weight"}},
     {"a table of positions", {".position_embd", "sam.pos_embd", ".rel_pos", "attn_rel_b.weight"}},
     {"a convolution kernel",
      {"ssm_conv1d", "shortconv.conv.weight", "sam.neck.", "sam.net_", ".patch_embd"}},
@@ -48,8 +50,8 @@ constexpr KeptKind kKeptKinds[] = {
       "time_mix_decay_w1.weight", "time_mix_decay_w2.weight", "time_mix_lerp_fused.weight"}},
 };
 
-/// A stack of matrices has rows of at least one block. Shorter ones are a kernel's taps.
-constexpr std::uint64_t kShortestStackedRow = 32;
+/// Rows of less than one block are mostly a kernel's taps.
+constexpr std::uint64_t kShortestRow = 32;
 
 }  // namespace
 
@@ -94,8 +96,9 @@ std::string_view why_not_quantized(std::string_view tensor_name, const Shape& sh
   const std::size_t rank = shape.rank();
   const bool four_dimensions = rank > 3 && shape.rows() > shape[rank - 2] * shape[rank - 3];
   const bool stacked = shape.rows() > shape[rank - 2];
-  if (four_dimensions ||
-      (stacked && (shape.row_length() < kShortestStackedRow || contains(tensor_name, "conv")))) {
+  const bool has_taps = shape.row_length() < kShortestRow;
+  // Any one of these signs is also found in matrices of weights.
+  if (four_dimensions || int{stacked} + int{has_taps} + int{contains(tensor_name, "conv")} >= 2) {
     return "a convolution kernel";
   }
   return {};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "model_helpers.h"
+
 namespace quantmill {
 namespace {
 
@@ -18,9 +20,10 @@ constexpr double kLargestRunCost = 2e8;
 constexpr double kRunsPerMember = 64;
 
 double encoding_cost(DType type) {
-  if (!is_quantized(type) || bits_per_value(type) >= 8) return 0.3;
-  const bool searches_grid = type_name(type).starts_with("IQ") && bits_per_value(type) < 4;
-  return searches_grid ? 25 : 3;
+  const double bits = bits_per_value(type);
+  if (bits >= 8) return is_quantized(type) ? 0.6 : 0.2;
+  if (!type_name(type).starts_with("IQ") || bits >= 4) return 1.3;
+  return bits < 2 ? 9 : 5;  // A search of a grid.
 }
 
 double transfer_cost(DType type) { return kCostPerByte * bits_per_value(type) / 8; }
@@ -30,6 +33,20 @@ std::uint64_t in_whole_rows(std::uint64_t values, std::uint64_t row_length) {
   if (row_length == 0 || row_length > kLongestWholeRow) return values;
   const std::uint64_t step = kRowsPerStep * row_length;
   return std::max(step, values / step * step);
+}
+
+/// A plan may have been filled in by hand.
+void check_companions(const PlannedTensor& tensor) {
+  const Shape& shape = tensor.shape();
+  if (shape.elements() == 0) return;
+  const std::uint64_t factors = tensor.scale ? tensor.scale->shape().elements() : 1;
+  if ((tensor.scale && tensor.scale->type() != DType::F32) || factors == 0 ||
+      shape.rows() % factors != 0 ||
+      (tensor.importance &&
+       tensor.importance->size() != shape.row_length() * matrix_count(shape))) {
+    throw Error(ErrorCode::kSizeMismatch,
+                place_of(tensor.source) + ": its scale or importance does not fit it");
+  }
 }
 
 Encoding& encoding_for(Job& job, const PlannedTensor& tensor) {
@@ -53,7 +70,8 @@ std::vector<Job> jobs_of(const Plan& plan) {
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
     std::uint64_t pieces = 0;
     for (const PlannedTensor& tensor : plan.outputs[output].tensors) {
-      const Shape& shape = tensor.source.shape();
+      check_companions(tensor);
+      const Shape& shape = tensor.shape();
       const auto [place, is_new] = job_by_name.emplace(tensor.source.name(), jobs.size());
       if (is_new) {
         jobs.push_back({.source = &tensor.source,

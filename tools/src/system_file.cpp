@@ -69,7 +69,10 @@ void SystemFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
     bytes = bytes.subspan(count);
   }
   if (written_.fetch_add(size) % kWriteBackBytes + size >= kWriteBackBytes) {
-    ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+    // This starts writing what is dirty and drops what is clean. The output then cycles through a
+    // few pages: it does not push the source out of the cache, and a virtual machine need not ask
+    // its host for fresh memory, which took three quarters of the time of a copy.
+    ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
   }
 }
 

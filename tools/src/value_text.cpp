@@ -99,6 +99,29 @@ std::string_view first_fitting(std::string_view text,
   return std::rbegin(types)[0];
 }
 
+/// Runners refuse a known key of another type than they expect, so the name counts before the text.
+std::string_view new_key_type(std::string_view key, std::string_view text) {
+  const auto ends_in = [&](std::initializer_list<std::string_view> endings) {
+    return std::ranges::any_of(endings, [&](std::string_view end) { return key.ends_with(end); });
+  };
+  if (contains(key, "chat_template")) return "string";
+  const auto list = nlohmann::json::parse(text, nullptr, false);
+  if (list.is_array() && !list.empty()) {
+    if (list.front().is_string()) return "string[]";
+    if (list.front().is_boolean()) return "bool[]";
+    return std::ranges::all_of(list, &nlohmann::json::is_number_integer) ? "i32[]" : "f32[]";
+  }
+  if (ends_in({"freq_base", "freq_base_swa", "epsilon", "_scale", ".scale", "scaling.factor",
+               "attn_factor", "softcapping", ".alpha", ".temp", "top_p", "min_p"})) {
+    return "f32";
+  }
+  if (key.starts_with("general.") && !key.starts_with("general.sampling.") &&
+      !ends_in({"file_type", "quantization_version", "alignment", ".count"})) {
+    return "string";
+  }
+  return first_fitting(text, {"bool", "u32", "i32", "u64", "i64", "f32", "string"});
+}
+
 std::string override_type(std::string kind, const Value* old_value, std::string_view text) {
   if (kind == "str") return "string";
   if (kind == "float") {
@@ -120,7 +143,7 @@ void set_from_text(Metadata& metadata, std::string_view key, std::string_view te
   if (const Value* old_value = metadata.find(key); name.empty() && old_value != nullptr) {
     name = old_value->type_name();
   } else if (name.empty()) {
-    name = first_fitting(text, {"bool", "u32", "i32", "u64", "i64", "f32", "string"});
+    name = new_key_type(key, text);
   }
   try {
     metadata.set(key, typed_value(text, name));

@@ -14,7 +14,8 @@ namespace quantmill {
 /// Sets a key from text, where it stands or else at the end. An array is written as in JSON.
 ///
 /// `type` is a name such as "u32", "string" or "f32[]", in any letter case. Without it a key keeps
-/// its type, and a new one is a bool, an integer or an f32 if the text is one, and else a string.
+/// its type, and a new one gets the type that runners expect of its name, or else that its text
+/// suggests.
 /// Throws kInvalidArgument, naming the key, if the type cannot hold the value exactly as meant.
 void set_from_text(Metadata& metadata, std::string_view key, std::string_view text,
                    std::string_view type = {});

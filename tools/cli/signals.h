@@ -1,0 +1,14 @@
+// How signals end the program: with a message and status 1.
+#pragma once
+
+namespace quantmill::cli {
+
+/// From now on Ctrl-C, a termination or a hang-up ends the program at once.
+void catch_signals();
+
+/// From now on they only ask it to stop, since there are partial files to account for.
+void defer_stop_signals();
+
+bool stop_was_requested();
+
+}  // namespace quantmill::cli
