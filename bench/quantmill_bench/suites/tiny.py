@@ -1,0 +1,91 @@
+"""KLD of every preset on the tiny llama and the tiny mixture of experts, against the peer's."""
+
+import argparse
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ..cache import cached_file, cached_result, scratch
+from ..models import infer, number_after, source_code
+from ..programs import PEER_RELEASE, QUANTMILL, ROOT, Command, log, peer, run
+from ..report import MISSING, Report, Row, change, table
+
+SHAPES = ("tiny-llama", "tiny-moe")
+CHUNKS = 8
+MOST_RATIO = 1.1
+#: Below this KLD, the ratio of two is noise.
+NEGLIGIBLE = 0.001
+
+
+def peer_presets() -> list[str]:
+    header = (ROOT / "data/presets/tiny-llama.tsv").read_text().partition("\n")[0]
+    return header.split("\t")[3:]
+
+
+def tiny_model(shape: str) -> Path:
+    """A model that llama.cpp can run. Its predictions lie beside it, as .kld."""
+    script, text = ROOT / "tests/generators/make_skeleton.py", source_code()
+
+    def make(path: Path) -> None:
+        run([sys.executable, script, shape, path, "--random", "--tokenizer"])
+        base: Command = ["--kl-divergence-base", path.with_suffix(".kld")]
+        infer("llama-perplexity", "-m", path, "-f", text, "--chunks", CHUNKS, *base)
+
+    return cached_file(f"models/{shape}-runnable.gguf", [PEER_RELEASE, script, text, CHUNKS], make)
+
+
+def kld(model: Path, file: Path) -> float:
+    base = model.with_suffix(".kld")
+
+    def judge() -> dict[str, float]:
+        flags: Command = ["--check-tensors", "--kl-divergence", "--kl-divergence-base", base]
+        return {"kld": number_after(r"Mean\s+KLD:", infer("llama-perplexity", "-m", file, *flags))}
+
+    return float(cached_result(["kld", PEER_RELEASE, file, base], judge)["kld"])
+
+
+def compare(shape: str, preset: str, imatrix: bool) -> Row | None:
+    """None for a preset that needs the imatrix that it is not given."""
+    model = tiny_model(shape)
+    flags: Command = ["--imatrix", ROOT / f"data/imatrix/{shape}.imatrix.gguf"] if imatrix else []
+    with scratch() as folder:
+        ours = folder / "ours.gguf"
+        command = [str(word) for word in (QUANTMILL, "quantize", *flags, model, ours, preset, 1)]
+        plan = subprocess.run([*command, "--dry-run"], capture_output=True, text=True, check=False)
+        if not imatrix and "give one with --imatrix" in plan.stderr:
+            return None
+        log(f"comparing {preset} on {shape}")
+        run(command)
+
+        def judge_peer() -> dict[str, float]:
+            run([peer("llama-quantize"), *flags, model, folder / "peer.gguf", preset, 1])
+            return {"kld": kld(model, folder / "peer.gguf")}
+
+        recipe: Command = ["tiny", PEER_RELEASE, model.with_suffix(".kld"), preset, *flags]
+        row: Row = {"model": shape, "case": preset, "imatrix": imatrix, "kld": kld(model, ours)}
+        row["peer_kld"] = cached_result(recipe, judge_peer)["kld"]
+    if row["kld"] > max(MOST_RATIO * row["peer_kld"], NEGLIGIBLE):
+        row["failure"] = f"{preset} on {shape}: KLD {row['kld']}, and the peer's {row['peer_kld']}"
+    return row
+
+
+def cell(row: Row | None) -> str:
+    if row is None:
+        return MISSING
+    return f"< {NEGLIGIBLE}" if row["kld"] < NEGLIGIBLE else change(row["kld"] / row["peer_kld"])
+
+
+def measure(options: argparse.Namespace) -> Report:
+    presets = options.presets or peer_presets()
+    columns = [(shape, imatrix) for shape in SHAPES for imatrix in (False, True)]
+
+    def line(preset: str) -> list[Row | None]:
+        return [compare(shape, preset, imatrix) for shape, imatrix in columns]
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = dict(zip(presets, pool.map(line, presets), strict=True))
+    header = ["Preset", *(shape + ", imatrix" * imatrix for shape, imatrix in columns)]
+    lines = [[preset, *map(cell, rows)] for preset, rows in results.items()]
+    rows = [row for rows in results.values() for row in rows if row]
+    return Report(rows, {"tiny": table(header, lines)})
