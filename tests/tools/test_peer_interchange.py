@@ -1,25 +1,27 @@
 """Our files in llama.cpp, and its files here."""
 
-import re
 from pathlib import Path
 
 import pytest
 from model_files import keys_of, types_of
 
-INFERENCE = ["-c", 64, "-t", 1, "--fit", "off", "--no-warmup"]
+from quantmill_bench.predictions import mean_kld
+
+INFERENCE = ["-c", 64, "-t", 1, "--fit", "off", "--no-warmup", "--check-tensors"]
 
 
 @pytest.fixture
 def kld(peer, source_dir):
     """kld(model, *files): each file's divergence from the model, as llama.cpp runs them."""
 
+    def predict(model, saved):
+        flags = ["-f", source_dir / "LICENSE", "--chunks", 16, "--kl-divergence-base", saved]
+        peer("llama-perplexity", "-m", model, *flags, *INFERENCE, env={"OMP_NUM_THREADS": "1"})
+        return Path(saved)
+
     def measure(model, *files):
-        text = ["-f", source_dir / "LICENSE", "--chunks", 16]
-        base = ["--kl-divergence-base", "base.kld", *INFERENCE]
-        peer("llama-perplexity", "-m", model, *text, *base)
-        judge = ["--check-tensors", "--kl-divergence", *base]
-        results = [peer("llama-perplexity", "-m", file, *judge) for file in files]
-        return [float(re.search(r"Mean +KLD: +(\S+)", r.stdout + r.stderr)[1]) for r in results]
+        base = predict(model, "base.kld")
+        return [mean_kld(base, predict(file, "other.kld")) for file in files]
 
     return measure
 

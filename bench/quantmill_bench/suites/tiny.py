@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..cache import cached_file, cached_result, scratch
-from ..models import infer, number_after, source_code
+from ..models import infer, source_code
+from ..predictions import mean_kld
 from ..programs import PEER_RELEASE, QUANTMILL, ROOT, Command, log, peer, run
 from ..report import MISSING, Report, Row, change, table
 
 SHAPES = ("tiny-llama", "tiny-moe")
-CHUNKS = 8
+CHUNKS = 4
 MOST_RATIO = 1.1
 #: Below this KLD, the ratio of two is noise.
 NEGLIGIBLE = 0.001
@@ -23,14 +24,20 @@ def peer_presets() -> list[str]:
     return header.split("\t")[3:]
 
 
+def predict(model: Path, predictions: Path) -> Path:
+    text: Command = ["-f", source_code(), "--chunks", CHUNKS]
+    flags: Command = ["--check-tensors", "--kl-divergence-base", predictions]
+    infer("llama-perplexity", "-m", model, *text, *flags)
+    return predictions
+
+
 def tiny_model(shape: str) -> Path:
     """A model that llama.cpp can run. Its predictions lie beside it, as .kld."""
     script, text = ROOT / "tests/generators/make_skeleton.py", source_code()
 
     def make(path: Path) -> None:
         run([sys.executable, script, shape, path, "--random", "--tokenizer"])
-        base: Command = ["--kl-divergence-base", path.with_suffix(".kld")]
-        infer("llama-perplexity", "-m", path, "-f", text, "--chunks", CHUNKS, *base)
+        predict(path, path.with_suffix(".kld"))
 
     return cached_file(f"models/{shape}-runnable.gguf", [PEER_RELEASE, script, text, CHUNKS], make)
 
@@ -39,8 +46,7 @@ def kld(model: Path, file: Path) -> float:
     base = model.with_suffix(".kld")
 
     def judge() -> dict[str, float]:
-        flags: Command = ["--check-tensors", "--kl-divergence", "--kl-divergence-base", base]
-        return {"kld": number_after(r"Mean\s+KLD:", infer("llama-perplexity", "-m", file, *flags))}
+        return {"kld": mean_kld(base, predict(file, file.with_suffix(".kld")))}
 
     return float(cached_result(["kld", PEER_RELEASE, file, base], judge)["kld"])
 
