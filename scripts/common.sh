@@ -64,7 +64,7 @@ install_peer() { install_conda "$QUANTMILL_PEER" 'llama.cpp=9222=cpu*' bin/llama
 
 # configure PRESET [OPTION...], then build PRESET [TARGET...]. Both work in build/PRESET.
 configure() { cmake -S "$root" --preset "$@" >/dev/null; }
-build() { cmake --build "$root/build/$1" --parallel "$jobs" ${2:+--target "${@:2}"}; }
+build() { cmake --build "$root/build/$1" --parallel "$jobs" ${2:+--target "${@:2}"} -- -k 0; }
 
 configure_with_python() {
   use_python

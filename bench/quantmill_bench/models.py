@@ -21,16 +21,19 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THRE
 INFERENCE: Command = ("-c", CONTEXT, "-t", 1, "--fit", "off")
 
 
-def number_after(label: str, text: str) -> float:
-    found = re.search(label + r"\s*(-?[\d.]+)", text)
-    if not found:
-        raise BenchError(f"llama.cpp printed no figure after {label!r}:\n{text[-600:]}")
-    return float(found[1])
-
-
 def infer(program: str, *args: str | int | Path) -> str:
     result = run([peer(program), *INFERENCE, *args], ONE_THREAD)
     return result.stdout + result.stderr
+
+
+def perplexity_figure(label: str, *args: str | int | Path) -> float:
+    """The number that llama-perplexity prints after a label."""
+    # On a busy machine it may exit before its logging thread has written the last lines.
+    for _ in range(5):
+        printed = infer("llama-perplexity", *args)
+        if found := re.search(label + r"\s*(-?[\d.]+)", printed):
+            return float(found[1])
+    raise BenchError(f"llama-perplexity printed no figure after {label!r}:\n{printed[-600:]}")
 
 
 def skeleton(shape: str, layers: int | None = None) -> tuple[Path, Path]:
@@ -139,8 +142,8 @@ class RealModel:
         arguments = self._base_arguments(text)
 
         def make(path: Path) -> None:
-            printed = infer("llama-perplexity", *arguments, "--kl-divergence-base", path)
-            perplexity = number_after("Final estimate: PPL =", printed)
+            label = "Final estimate: PPL ="
+            perplexity = perplexity_figure(label, *arguments, "--kl-divergence-base", path)
             if text == "prose" and perplexity > SOURCES[self.name].perplexity_limit:
                 raise BenchError(f"{self.name} is badly converted: its perplexity is {perplexity}")
             path.with_suffix(".perplexity").write_text(str(perplexity))
@@ -156,12 +159,12 @@ class RealModel:
 
         def judge() -> dict[str, float]:
             log(f"judging {quantized.name} on {text}")
-            printed = infer(
-                "llama-perplexity",
+            kld = perplexity_figure(
+                r"Mean\s+KLD:",
                 *("-m", quantized, "--check-tensors", "--kl-divergence"),
                 *("--kl-divergence-base", self.base(text)),
             )
-            return {"kld": number_after(r"Mean\s+KLD:", printed)}
+            return {"kld": kld}
 
         recipe: Command = ["kld", PEER_RELEASE, quantized, *self._base_arguments(text)]
         return float(cached_result(recipe, judge)["kld"])
