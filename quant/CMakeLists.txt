@@ -19,7 +19,7 @@ function(quantmill_add_kernels isa)
   # Parsing the intrinsics takes longer than compiling most of these files.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${target} PRIVATE
-    src ${CMAKE_CURRENT_BINARY_DIR}/generated ${PROJECT_SOURCE_DIR}/tensor/include)
+    src include ${CMAKE_CURRENT_BINARY_DIR}/generated ${PROJECT_SOURCE_DIR}/tensor/include)
   target_link_libraries(${target} PRIVATE xsimd)
   target_compile_definitions(${target} PRIVATE
     QUANTMILL_TARGET=${isa} QUANTMILL_TARGET_${upper} NDEBUG)

@@ -23,7 +23,7 @@ quantmill_configure(quantmill_cli)
 # The commands only parse and print, and optimising CLI11 would double the time of the build.
 target_compile_options(quantmill_cli PRIVATE -O0)
 target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
-target_include_directories(quantmill_cli INTERFACE cli)
+target_include_directories(quantmill_cli INTERFACE cli PRIVATE calibrate/include)
 target_link_libraries(quantmill_cli
   PUBLIC quantmill::tools fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -40,6 +40,11 @@ function(quantmill_add_program target name)
 endfunction()
 
 quantmill_add_program(quantmill_command quantmill cli/main.cpp)
+
+option(QUANTMILL_BUILD_CALIBRATE "Build quantmill-calibrate, where llama.cpp is installed" ON)
+if(QUANTMILL_BUILD_CALIBRATE)
+  add_subdirectory(calibrate)
+endif()
 
 option(QUANTMILL_BUILD_MPI "Build quantmill-mpi, where MPI is installed" ON)
 if(QUANTMILL_BUILD_MPI)

@@ -70,7 +70,12 @@ void encode(DType type, std::span<const float> values, std::size_t row_length,
                 fmt::format("{} values are not whole rows of {}", values.size(), row_length));
   }
   const StandardFloatMode mode;
-  transcoder.encode(values, 0, row_length, blocks.data(), options);
+  if (transcoder.uses_feedback(options)) {
+    transcoder.encode_with_feedback(Transcoder(DType::F32), std::as_bytes(values).data(),
+                                    values.size() / row_length, row_length, blocks.data(), options);
+  } else {
+    transcoder.encode(values, 0, row_length, blocks.data(), options);
+  }
 }
 
 bool all_finite(DType type, std::span<const std::byte> blocks) {

@@ -55,6 +55,10 @@ void convert_into(const Tensor& source, DType type, std::span<std::byte> target,
     from.decode(bytes, {reinterpret_cast<float*>(target.data()), count});
     return;
   }
+  if (to.uses_feedback(options)) {
+    to.encode_with_feedback(from, bytes, source.shape().rows(), row_length, target.data(), options);
+    return;
+  }
   alignas(64) float buffer[kChunkValues];
   for (std::size_t at = 0; at < count; at += kChunkValues) {
     const std::span chunk(buffer, std::min(kChunkValues, count - at));

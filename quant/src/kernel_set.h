@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "effort.h"
+#include "quantmill/quant/feedback.h"
 #include "quantmill/tensor/dtype.h"
 
 namespace quantmill {
@@ -20,12 +21,29 @@ struct EncodeJob {
   const EffortRow* effort;
 };
 
+/// One panel of some rows, to encode with error feedback. The pointers are to this panel's part.
+struct FeedbackJob {
+  const float* values;  ///< The rows' parts, back to back.
+  std::uint8_t* blocks;
+  std::size_t row_bytes;
+  std::size_t rows;
+  int columns;
+  const std::int32_t* order;
+  const float* pivots;
+  const float* joint_pivots;
+  const float* carry;
+  void* scratch;  ///< 64 bytes for each column, aligned to 64.
+  const EffortRow* effort;
+};
+
 struct Codec {
   void (*decode)(const std::uint8_t* blocks, std::size_t count, float* values) noexcept;
   /// False if a value is not finite or is too large.
   bool (*encode)(const EncodeJob& job) noexcept;
   bool (*all_finite)(const std::uint8_t* blocks, std::size_t count) noexcept;
   float largest;  ///< No value of a larger magnitude can be encoded.
+  /// Null unless the type takes feedback.
+  bool (*encode_with_feedback)(const FeedbackJob& job) noexcept = nullptr;
 };
 
 struct KernelSet {

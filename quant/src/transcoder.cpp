@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <memory>
 
 #include "quantmill/tensor/cast.h"
 #include "quantmill/tensor/error.h"
@@ -36,6 +37,7 @@ void Transcoder::check_size(std::size_t count, std::size_t bytes) const {
 
 void Transcoder::check_rows(std::size_t row_length, const EncodeOptions& options) const {
   byte_size(info_->type, row_length);
+  if (uses_feedback(options)) options.feedback->check(row_length);
   if (options.importance.empty()) return;
   if (options.importance.size() != row_length) {
     throw Error(ErrorCode::kSizeMismatch,
@@ -83,6 +85,43 @@ void Transcoder::encode(std::span<const float> values, std::size_t column, std::
       .effort = &kEfforts[static_cast<std::size_t>(options.effort)],
   };
   if (!codec_->encode(job)) refuse(values);
+}
+
+void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* source,
+                                      std::size_t rows, std::size_t row_length, std::byte* blocks,
+                                      const EncodeOptions& options) const {
+  constexpr std::size_t kRows = 16;
+  struct Scratch {
+    alignas(64) float values[kRows * Feedback::kMaxWidth];
+    alignas(64) float errors[kRows * Feedback::kMaxWidth];
+  };
+  const auto scratch = std::make_unique_for_overwrite<Scratch>();
+  const Feedback& feedback = *options.feedback;
+  // Panels are the outer loop, since their factors are more to keep in cache than the rows.
+  for (std::size_t column = 0; column < row_length; column += feedback.width) {
+    const std::size_t columns = std::min(feedback.width, row_length - column);
+    for (std::size_t row = 0; row < rows; row += kRows) {
+      const std::size_t count = std::min(kRows, rows - row);
+      for (std::size_t k = 0; k < count; ++k) {
+        from.decode(source + from.bytes_of((row + k) * row_length + column),
+                    {&scratch->values[k * columns], columns});
+      }
+      const FeedbackJob job = {
+          .values = scratch->values,
+          .blocks = reinterpret_cast<std::uint8_t*>(blocks + bytes_of(row * row_length + column)),
+          .row_bytes = bytes_of(row_length),
+          .rows = count,
+          .columns = static_cast<int>(columns),
+          .order = &feedback.order[column / Feedback::kGroup],
+          .pivots = &feedback.pivots[column],
+          .joint_pivots = &feedback.joint_pivots[column],
+          .carry = &feedback.carry[Feedback::carry_values(column, feedback.width)],
+          .scratch = scratch->errors,
+          .effort = &kEfforts[static_cast<std::size_t>(options.effort)],
+      };
+      if (!codec_->encode_with_feedback(job)) refuse({scratch->values, count * columns});
+    }
+  }
 }
 
 bool Transcoder::all_finite(std::span<const std::byte> blocks) const {

@@ -33,6 +33,13 @@ class Transcoder {
   /// The first value lies in column `column`.
   void encode(std::span<const float> values, std::size_t column, std::size_t row_length,
               std::byte* blocks, const EncodeOptions& options) const;
+  bool uses_feedback(const EncodeOptions& options) const noexcept {
+    return options.feedback != nullptr && takes_feedback(info_->type);
+  }
+  /// Encodes whole rows, which `from` decodes from `source`, with the options' feedback.
+  void encode_with_feedback(const Transcoder& from, const std::byte* source, std::size_t rows,
+                            std::size_t row_length, std::byte* blocks,
+                            const EncodeOptions& options) const;
   bool all_finite(std::span<const std::byte> blocks) const;
 
  private:

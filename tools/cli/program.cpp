@@ -19,6 +19,8 @@
 namespace quantmill::cli {
 namespace {
 
+char** given_arguments = nullptr;
+
 struct Definition {
   std::string_view summary;
   std::string_view examples;
@@ -81,7 +83,10 @@ Command::Command(std::string_view name, std::string_view summary, std::string_vi
   definitions().emplace(name, Definition{summary, examples, define});
 }
 
+char* const* program_arguments() noexcept { return given_arguments; }
+
 int run_program(int argc, char** argv) {
+  given_arguments = argv;
   catch_signals();
   const int status = dispatch(argc, argv);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {

@@ -77,6 +77,11 @@ Fingerprint fingerprint_of(const Plan& plan, const Output& output) {
     if (tensor.scale) digest.add_source(tensor.scale->bytes());
     if (tensor.importance) {
       digest.add_source(tensor.importance->sums);
+      if (const auto& feedback = tensor.importance->feedback) {
+        for (const std::optional<StoredFeedback>& stored : *feedback) {
+          if (stored) digest.add_source(stored->carry.bytes());
+        }
+      }
       digest.add_content(std::as_bytes(std::span(tensor.importance->counts)));
     }
   }

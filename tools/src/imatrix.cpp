@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "feedback_reader.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"
+#include "quantmill/tools/feedback_file.h"
 #include "system_file.h"
 #include "text_tools.h"
 
@@ -42,18 +44,36 @@ class EntryCollector {
       check(name, weights_, "weight");
       entry.known |= std::ranges::any_of(weights_, [](float weight) { return weight > 0; });
     }
-    if (!imatrix.entries.emplace(name, std::make_shared<Importance>(std::move(entry))).second) {
+    if (!entries_.emplace(name, std::make_shared<Importance>(std::move(entry))).second) {
       throw bad_entry(name, "appears twice");
     }
   }
 
+  bool has_entries() const noexcept { return has_entries_; }
+
+  void attach_feedback(const std::filesystem::path& companion) {
+    imatrix.companion = companion;
+    if (!feedback_id || !FileStamp::of(companion)) return;
+    for (const auto& [name, matrices] : read_feedback(companion, *feedback_id)) {
+      const auto entry = entries_.find(name);
+      if (entry == entries_.end()) continue;
+      for (const std::optional<StoredFeedback>& stored : *matrices) {
+        if (stored &&
+            stored->pivots.shape().elements() / 2 * matrices->size() != entry->second->size()) {
+          throw bad_entry(name, "does not fit the imatrix").within(companion.string());
+        }
+      }
+      entry->second->feedback = matrices;
+    }
+  }
+
   Imatrix finish() {
-    if (!has_entries_)
-      throw Error(ErrorCode::kWrongFormat, "this is no imatrix: it has no entries");
+    imatrix.entries.insert(entries_.begin(), entries_.end());
     return std::move(imatrix);
   }
 
   Imatrix imatrix;
+  std::optional<std::uint64_t> feedback_id;
 
  private:
   static void check(std::string_view name, std::span<const float> values, std::string_view what) {
@@ -66,6 +86,7 @@ class EntryCollector {
 
   std::span<const std::string> keep_;
   std::span<const std::string> drop_;
+  std::map<std::string, std::shared_ptr<Importance>> entries_;
   std::vector<float> weights_;
   bool has_entries_ = false;
 };
@@ -77,6 +98,7 @@ void read_gguf_imatrix(const Model& file, EntryCollector& collector) {
     collector.imatrix.dataset = datasets->string_at(0);
   }
   collector.imatrix.chunks = metadata.get<std::uint32_t>("imatrix.chunk_count").value_or(0);
+  collector.feedback_id = metadata.get<std::uint64_t>(kFeedbackIdKey);
 
   SourceReader reader;
   for (const NamedTensor& tensor : file.tensors()) {
@@ -153,6 +175,18 @@ class LegacyImatrixReader {
   std::uint64_t at_ = 0;
 };
 
+void collect_entries(const Bytes& bytes, EntryCollector& collector) {
+  if (std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
+          .starts_with("GGUF")) {
+    read_gguf_imatrix(Model::from_bytes(bytes), collector);
+  } else {
+    LegacyImatrixReader(bytes).read(collector);
+  }
+  if (!collector.has_entries()) {
+    throw Error(ErrorCode::kWrongFormat, "this is no imatrix: it has no entries");
+  }
+}
+
 }  // namespace
 
 void Importance::read(std::uint64_t first, std::span<float> weights) const {
@@ -168,26 +202,32 @@ void Importance::read(std::uint64_t first, std::span<float> weights) const {
   }
 }
 
+const StoredFeedback* Importance::feedback_for(const Shape& shape,
+                                               std::uint64_t row) const noexcept {
+  if (!feedback || feedback->size() * shape.row_length() != size()) return nullptr;
+  const std::optional<StoredFeedback>& stored =
+      (*feedback)[row / (shape.rows() / feedback->size())];
+  return stored ? &*stored : nullptr;
+}
+
 Imatrix Imatrix::open(const std::filesystem::path& path, std::span<const std::string> keep,
                       std::span<const std::string> drop) {
   const Bytes bytes = map_file(path);
+  EntryCollector collector(keep, drop);
   try {
-    return from_bytes(bytes, keep, drop);
+    collect_entries(bytes, collector);
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(path.string())) throw;
     throw error.within(path.string());
   }
+  if (collector.feedback_id) collector.attach_feedback(feedback_path(path));
+  return collector.finish();
 }
 
 Imatrix Imatrix::from_bytes(const Bytes& bytes, std::span<const std::string> keep,
                             std::span<const std::string> drop) {
   EntryCollector collector(keep, drop);
-  if (std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-          .starts_with("GGUF")) {
-    read_gguf_imatrix(Model::from_bytes(bytes), collector);
-  } else {
-    LegacyImatrixReader(bytes).read(collector);
-  }
+  collect_entries(bytes, collector);
   return collector.finish();
 }
 

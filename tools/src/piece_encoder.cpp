@@ -85,19 +85,20 @@ void PieceEncoder::make_tile(const Piece& piece, const Tile& tile,
       cast(stored_type, stored, encoding.type, target(i));
       continue;
     }
-    convert_into(input, encoding.type, target(i),
-                 {weights(job, encoding.importance, tile), plan_.effort});
+    convert_into(
+        input, encoding.type, target(i),
+        {weights(job, encoding.importance, tile), plan_.effort, feedback(job, encoding, tile)});
     if (plan_.require_finite && encoding.type == DType::F32) check_finite(DType::F32, target(i));
   }
 }
 
 void PieceEncoder::read(const NamedTensor& source, const Tile& tile, std::span<std::byte> target) {
   const std::uint64_t offset = byte_size(source.type(), tile.first);
-  const bool needs_swapping = source.read(0, 0).data() != source.stored().data();
-  if (!needs_swapping) return reader_.read(source.stored(), offset, target);
-  populate_pages(source.stored().slice(offset, target.size()));
+  if (!source.big_endian()) return reader_.read(source.stored(), offset, target);
+  const Bytes part = source.stored().slice(offset, target.size());
+  populate_pages(part);
   std::ranges::copy(source.read(offset, target.size()).span(), target.begin());
-  release_pages(source.stored());
+  release_pages_around(part);
 }
 
 void PieceEncoder::apply_scale(const Job& job, const Tile& tile, std::span<float> values) {
@@ -127,6 +128,22 @@ std::span<const float> PieceEncoder::weights(const Job& job, const Importance* i
     weights_first_ = first;
   }
   return weights_;
+}
+
+const Feedback* PieceEncoder::feedback(const Job& job, const Encoding& encoding, const Tile& tile) {
+  const Shape& shape = job.source->shape();
+  const StoredFeedback* stored =
+      encoding.importance != nullptr && takes_feedback(encoding.type) &&
+              tile.columns == shape.row_length()
+          ? encoding.importance->feedback_for(shape, tile.first / shape.row_length())
+          : nullptr;
+  if (stored == nullptr) return nullptr;
+  if (stored != feedback_of_) {
+    if (feedback_of_ != nullptr) feedback_of_->release();
+    feedback_ = stored->populated();
+    feedback_of_ = stored;
+  }
+  return &feedback_;
 }
 
 }  // namespace quantmill

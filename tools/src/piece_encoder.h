@@ -54,6 +54,7 @@ class PieceEncoder {
   void read(const NamedTensor& source, const Tile& tile, std::span<std::byte> target);
   void apply_scale(const Job& job, const Tile& tile, std::span<float> values);
   std::span<const float> weights(const Job& job, const Importance* importance, const Tile& tile);
+  const Feedback* feedback(const Job& job, const Encoding& encoding, const Tile& tile);
 
   const Plan& plan_;
   SourceReader reader_;
@@ -67,6 +68,9 @@ class PieceEncoder {
   const Importance* weights_of_ = nullptr;
   std::uint64_t weights_first_ = 0;
   std::vector<float> weights_;
+  // Likewise the feedback, whose pages are in memory until another takes its place.
+  const StoredFeedback* feedback_of_ = nullptr;
+  Feedback feedback_;
 };
 
 }  // namespace quantmill

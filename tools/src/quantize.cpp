@@ -78,7 +78,7 @@ class QuantizePlanner {
       like_ = Model::open(options.like);
       std::ranges::copy(inputs_of(*like_), std::back_inserter(plan.inputs));
     }
-    open_imatrix(plan.warnings);
+    open_imatrix(plan);
 
     // Runners that map a file need this much, and llama.cpp takes only powers of two.
     const std::uint64_t alignment = alignment_of(metadata_);
@@ -133,18 +133,24 @@ class QuantizePlanner {
 
   bool has_imatrix() const { return !imatrix_.entries.empty(); }
 
-  void open_imatrix(std::vector<std::string>& warnings) {
+  void open_imatrix(Plan& plan) {
     if (!options_.include_weights.empty() && !options_.exclude_weights.empty()) {
       throw Error(ErrorCode::kInvalidArgument,
                   "--include-weights and --exclude-weights cannot be combined");
     }
     if (options_.imatrix.empty()) return;
     imatrix_ = Imatrix::open(options_.imatrix, options_.include_weights, options_.exclude_weights);
+    if (const auto stamp = FileStamp::of(imatrix_.companion)) {
+      plan.inputs.push_back({imatrix_.companion, *stamp});
+    } else if (!imatrix_.companion.empty()) {
+      plan.warnings.push_back(fmt::format("{} is missing, so the run has no error feedback",
+                                          imatrix_.companion.string()));
+    }
     const auto is_in_model = [&](const auto& entry) {
       return source_.model.find(entry.first) != nullptr;
     };
     if (!has_imatrix()) {
-      warnings.emplace_back("no entry of the imatrix is left, so the run has none");
+      plan.warnings.emplace_back("no entry of the imatrix is left, so the run has none");
     } else if (std::ranges::none_of(imatrix_.entries, is_in_model)) {
       throw Error(ErrorCode::kRefused,
                   fmt::format("{}: it matches no tensor of the model; was it made for another?",

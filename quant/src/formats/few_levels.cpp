@@ -43,7 +43,7 @@ struct FromMinusOne : BlockFormat<Type, block_values(Type), DOffset> {
   static constexpr auto kSearch = &EffortRow::coarse;
   // The anchor of ternary values is their d, so these come back exactly.
   static constexpr Starts kStarts =
-      High == 1 ? Starts{Starts::kBulk, 0.8F, 1.2F} : Starts{Starts::kBulk, 1.2F, 1.3F, -1};
+      High == 1 ? Starts{Starts::kBulk, 0.9F, 1.2F} : Starts{Starts::kBulk, 1.18F, 1.3F, -1};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_scale<FromMinusOne>(in, search, out);

@@ -55,9 +55,9 @@ template <class Format, DType Type, int Sub, int Group, int... Halves>
 struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   using Codes = ShiftedGridCodes<Group>;
   using SubScales = Odd<7>;
-  static constexpr auto kSearch = &EffortRow::ternary_grid;
-  static constexpr Starts kStarts = {Starts::kBulk, 0.75F, 1.15F};
-  static constexpr Starts kBlockStarts = {Starts::kPeak, 12.0F, 18.0F};
+  static constexpr auto kSearch = &EffortRow::ternary;
+  static constexpr Starts kStarts = {Starts::kBulk, 0.75F, 1.33F, 1, 0.1F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, 10.0F, 18.0F};
 
   static void decode(const Byte* block, float* out) {
     static constexpr Table<8> kFactors([](int scale) { return 2 * scale + 1; });

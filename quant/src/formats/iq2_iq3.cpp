@@ -68,7 +68,7 @@ struct SignedGrid : BlockFormat<Type, Sub, 0> {
   using Codes = SignedGridCodes<Magnitudes, EvenSigns>;
   using SubScales = Odd<15>;
   static constexpr auto kSearch = &EffortRow::grid;
-  static constexpr Starts kBlockStarts = {Starts::kPeak, 27.0F, 35.0F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, 22.0F, 35.0F};
 
   static void decode(const Byte* block, float* out) {
     static constexpr Table<16> kFactors([](int scale) { return (2 * scale + 1) * Format::kUnit; });
@@ -154,7 +154,7 @@ struct SplitEntries {
 struct IQ2_XXS : SignedGrid<IQ2_XXS, DType::IQ2_XXS, 32, Grid<codebooks::kIq2Xxs, 8, 3>, true>,
                  SignsAndScaleWords<6, 8> {
   static constexpr float kUnit = 0.125F;
-  static constexpr Starts kStarts = {Starts::kBulk, 18.0F, 30.0F, 1, 0, 8};
+  static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 40.0F, 1, 0.12F, 8};
 
   static int entry(const Byte* block, int n) { return block[2 + n / 4 * 8 + n % 4]; }
   static void put_entry(const Packer& out, int n, I entry) {
@@ -166,7 +166,7 @@ struct IQ2_XXS : SignedGrid<IQ2_XXS, DType::IQ2_XXS, 32, Grid<codebooks::kIq2Xxs
 struct IQ2_XS : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8, 3>, true>,
                 ScaleNibbles<66> {
   static constexpr float kUnit = 0.125F;
-  static constexpr Starts kStarts = {Starts::kBulk, 18.0F, 34.0F, 1, 0, 8};
+  static constexpr Starts kStarts = {Starts::kBulk, 19.0F, 42.0F, 1, 0.14F, 8};
 
   static int entry(const Byte* block, int n) {
     return read<std::uint16_t>(&block[2 + 2 * n]) & 511;
@@ -182,14 +182,14 @@ struct IQ2_S : SignedGrid<IQ2_S, DType::IQ2_S, 16, Grid<codebooks::kIq2S, 8, 3>,
                SplitEntries<Fields<66, 2>, 34>,
                ScaleNibbles<74> {
   static constexpr float kUnit = 0.125F;
-  static constexpr Starts kStarts = {Starts::kBulk, 18.0F, 34.0F, 1, 0, 8};
+  static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 42.0F, 1, 0.22F, 8};
 };
 
 /// 64 entry bytes, then eight words.
 struct IQ3_XXS : SignedGrid<IQ3_XXS, DType::IQ3_XXS, 32, Grid<codebooks::kIq3Xxs, 4, 8>, true>,
                  SignsAndScaleWords<66, 4> {
   static constexpr float kUnit = 0.25F;
-  static constexpr Starts kStarts = {Starts::kBulk, 35.0F, 55.0F, 1, 0.5F, 4};
+  static constexpr Starts kStarts = {Starts::kBulk, 36.0F, 59.0F, 1, 0.5F, 4};
 
   static int entry(const Byte* block, int n) { return block[2 + n]; }
   static void put_entry(const Packer& out, int n, I entry) { Fields<2, 8>::put(out, n, entry); }
@@ -198,7 +198,7 @@ struct IQ3_XXS : SignedGrid<IQ3_XXS, DType::IQ3_XXS, 32, Grid<codebooks::kIq3Xxs
 struct IQ3_S : SignedGrid<IQ3_S, DType::IQ3_S, 32, Grid<codebooks::kIq3S, 4, 8>, false>,
                SplitEntries<Fields<66, 1>, 74>,
                ScaleNibbles<106> {
-  static constexpr Starts kStarts = {Starts::kBulk, 9.0F, 15.0F, 1, 0.5F, 1};
+  static constexpr Starts kStarts = {Starts::kBulk, 8.8F, 13.8F, 1, 0.5F, 1};
 };
 
 }  // namespace

@@ -37,8 +37,8 @@ template <DType Type, int Offset>
 struct Iq4 : BlockFormat<Type, 32, 0> {
   using Codes = Iq4Codes;
   using Bits = Fields<Offset, 4, 16>;
-  static constexpr auto kSearch = &EffortRow::table;
-  static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -142.0F, -0.89F};
+  static constexpr auto kSearch = &EffortRow::fine;
+  static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
 
   static F levels_at(const Byte* block, int i) {
     return look_up(Codes::kLevels.at, Bits::load_unmasked(block, i));
@@ -72,7 +72,7 @@ struct IQ4_XS : Iq4<DType::IQ4_XS, 8> {
   using SubScales = Uniform<-32, 31>;
   using ScaleHigh = Fields<2, 2>;
   using ScaleLow = Fields<4, 4>;
-  static constexpr Starts kBlockStarts = {Starts::kPeak, -29.0F, -32.8F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, -28.0F, -32.4F};
 
   static void decode(const Byte* block, float* out) {
     const F d = half_at(block);

@@ -13,8 +13,8 @@ struct Q3_K : BlockFormat<DType::Q3_K, 16, 108> {
   using Low = Fields<32, 2, 32>;
   using ScaleLow = Fields<96, 4, 8>;
   using ScaleHigh = Fields<104, 2, 4>;
-  static constexpr auto kSearch = &EffortRow::narrow;
-  static constexpr Starts kStarts = {Starts::kPeak, -3.0F, -5.0F};
+  static constexpr auto kSearch = &EffortRow::uniform;
+  static constexpr Starts kStarts = {Starts::kPeak, -2.8F, -7.0F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};
 
   static void decode(const Byte* block, float* out) {
@@ -51,9 +51,9 @@ struct Q6_K : BlockFormat<DType::Q6_K, 16, 208> {
   using SubScales = Uniform<-128, 127>;
   using Low = Fields<0, 4, 64>;
   using High = Fields<128, 2, 32>;
-  static constexpr auto kSearch = &EffortRow::uniform;
-  static constexpr Starts kStarts = {Starts::kPeak, -28.5F, -32.8F};
-  static constexpr Starts kBlockStarts = {Starts::kPeak, -122.0F, -128.5F};
+  static constexpr auto kSearch = &EffortRow::fine;
+  static constexpr Starts kStarts = {Starts::kPeak, -26.5F, -34.5F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, -124.0F, -128.5F};
 
   static void decode(const Byte* block, float* out) {
     const F d = half_at(block + 208);

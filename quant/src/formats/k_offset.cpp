@@ -13,10 +13,10 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   using SubScales = Uniform<0, 15>;
   using Nibbles = Fields<0, 4, 16>;
   using Bits = Fields<16, 2, 32>;
-  static constexpr auto kSearch = &EffortRow::offset;
+  static constexpr auto kSearch = &EffortRow::lines;
   static constexpr bool kHasBase = true;
-  static constexpr Insets kInsets = {-0.1F, 0.7F};
-  static constexpr Starts kBlockStarts = {Starts::kPeak, 14.0F, 16.5F};
+  static constexpr Insets kInsets = {-0.16F, 0.9F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, 12.5F, 16.5F};
 
   static void decode(const Byte* block, float* out) {
     const F d = half_at(block + 80);
@@ -55,10 +55,10 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   using SubScales = Uniform<0, 63>;
   using High = Fields<16, 1, 32>;
   using Low = Fields<Width == 5 ? 48 : 16, 4, 32>;
-  static constexpr auto kSearch = &EffortRow::offset;
+  static constexpr auto kSearch = &EffortRow::lines;
   static constexpr bool kHasBase = true;
-  static constexpr Insets kInsets = {-0.4F, 0.7F};
-  static constexpr Starts kBlockStarts = {Starts::kPeak, 60.0F, 63.8F};
+  static constexpr Insets kInsets = {Width == 4 ? -0.55F : -0.7F, 0.8F};
+  static constexpr Starts kBlockStarts = {Starts::kPeak, 57.0F, 64.0F};
 
   static void decode(const Byte* block, float* out) {
     const auto eight = [&](int byte, int nibble) {

@@ -63,9 +63,10 @@ struct Centred : BlockFormat<Type, 32, 0> {
 template <DType Type, class Bits, int High>
 struct Raised : BlockFormat<Type, 32, 0, 2> {
   using Codes = Uniform<0, High>;
-  static constexpr auto kSearch = &EffortRow::offset;
+  static constexpr auto kSearch = &EffortRow::line;
+  static constexpr auto kUnweightedSearch = &EffortRow::quick;
   static constexpr bool kHasBase = true;
-  static constexpr Insets kInsets = {-0.4F, 0.7F};
+  static constexpr Insets kInsets = {High == 15 ? -0.6F : -0.8F, 0.85F};
 
   static void decode(const Byte* block, float* out) {
     const F d = half_at(block);
@@ -86,7 +87,7 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
 };
 
 struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
-  static constexpr Starts kStarts = {Starts::kPeak, -6.8F, -9.0F};
+  static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_scale<Q4_0>(in, search, out);
@@ -108,7 +109,7 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
 };
 
 struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
-  static constexpr Starts kStarts = {Starts::kPeak, -14.2F, -17.0F};
+  static constexpr Starts kStarts = {Starts::kPeak, -13.4F, -19.4F};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_scale<Q5_0>(in, search, out);

@@ -14,6 +14,7 @@ template <int Low, int High>
 struct Uniform {
   static constexpr int kGroup = 1;
   static constexpr int kHigh = High;
+  static constexpr float kSpacing = 1;
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
     *levels = round_within(*x, per_step, 0, Low, High);
@@ -35,6 +36,7 @@ struct Uniform {
 template <int High>
 struct Odd {
   static constexpr int kGroup = 1;
+  static constexpr float kSpacing = 2;
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
     *levels = near(*x * per_step, 0);

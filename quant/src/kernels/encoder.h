@@ -81,6 +81,8 @@ bool encode_blocks(const EncodeJob& job) noexcept {
   if (job.importance == nullptr) {
     for (F& weight : w) weight = splat(1.0F);
   }
+  const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
+  const Search& search = job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch);
   std::size_t place = job.first_block;
   for (std::size_t done = 0; done < job.count; done += kLanes) {
     // Spare lanes repeat the first block.
@@ -103,7 +105,7 @@ bool encode_blocks(const EncodeJob& job) noexcept {
     }
 
     typename Format::BlockScales scales;
-    Format::fit({x, w}, job.effort->*Format::kSearch, scales);
+    Format::fit({x, w}, search, scales);
     choose_levels<Format>(x, w, scales);
     Byte* out = job.blocks + done * Format::kBytes;
     if (!write_blocks<Format>(x, scales, largest, count, out, Format::kBytes)) return false;

@@ -15,12 +15,15 @@ namespace quantmill::QUANTMILL_TARGET {
 /// Between fit and pack, the encoder chooses the levels for those scales.
 template <DType Type, int Sub, int... Halves>
 struct BlockFormat {
+  static constexpr DType kType = Type;
   static constexpr int kValues = block_values(Type);
   static constexpr int kBytes = block_bytes(Type);
   static constexpr int kSub = Sub;
   static constexpr int kSubs = kValues / Sub;
   using BlockScales = Scales<kSubs>;
 
+  /// Another column of the effort table for input without importance, or null.
+  static constexpr Search EffortRow::*kUnweightedSearch = nullptr;
   /// Whether fit() sets m and the offsets.
   static constexpr bool kHasBase = false;
   /// Whether d and m may be any binary16 numbers, so that they can be fitted to the chosen levels.

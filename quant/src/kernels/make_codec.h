@@ -1,7 +1,7 @@
 // Turns a format into the functions that the kernel set exports.
 #pragma once
 
-#include "kernels/encoder.h"
+#include "kernels/feedback_encoder.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -21,9 +21,17 @@ bool blocks_are_finite(const Byte* blocks, std::size_t count) noexcept {
   return true;
 }
 
+template <class Format>
+constexpr Codec make_codec() {
+  Codec codec = {decode_blocks<Format>, encode_blocks<Format>, blocks_are_finite<Format>,
+                 Format::kLargest};
+  if constexpr (takes_feedback(Format::kType)) {
+    codec.encode_with_feedback = encode_with_feedback<Format>;
+  }
+  return codec;
+}
+
 }  // namespace quantmill::QUANTMILL_TARGET
 
 /// Defines the codec of the format with this name in the type list.
-#define QUANTMILL_CODEC(name)                                                            \
-  extern constinit const Codec kCodec##name = {decode_blocks<name>, encode_blocks<name>, \
-                                               blocks_are_finite<name>, name::kLargest}
+#define QUANTMILL_CODEC(name) extern constinit const Codec kCodec##name = make_codec<name>()

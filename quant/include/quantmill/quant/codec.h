@@ -11,6 +11,7 @@
 #include <span>
 #include <string_view>
 
+#include "quantmill/quant/feedback.h"
 #include "quantmill/tensor/dtype.h"
 
 namespace quantmill {
@@ -28,12 +29,14 @@ struct EncodeOptions {
   /// negative; only their ratios matter, and zero means "not known".
   std::span<const float> importance = {};
   Effort effort = Effort::kNormal;
+  /// For types that take feedback, it replaces the importance. The call then allocates 512 KiB.
+  const Feedback* feedback = nullptr;
 };
 
 /// Decodes whole blocks into `values`.
 void decode(DType type, std::span<const std::byte> blocks, std::span<float> values);
 
-/// Encodes whole rows of `row_length` values. A block's bytes do not depend on the other rows, so
+/// Encodes whole rows of `row_length` values. A row's bytes do not depend on the other rows, so
 /// callers may divide rows among threads as they like; multiples of 16 rows run fastest.
 /// Throws kNotFinite for NaN or infinity, and kValueTooLarge for a value that the type cannot hold;
 /// `blocks` then holds nothing of use.

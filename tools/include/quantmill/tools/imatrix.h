@@ -5,13 +5,30 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "quantmill/tensor/bytes.h"
+#include "quantmill/quant/feedback.h"
+#include "quantmill/tensor/tensor.h"
 
 namespace quantmill {
+
+/// Holds the arrays of one matrix's Feedback, which may lie in a file.
+struct StoredFeedback {
+  std::size_t width = 0;
+  Tensor order;
+  Tensor pivots;  ///< The plain ones, then the joint ones.
+  Tensor carry;
+
+  /// Brings the arrays into memory, where they stay until release(). Throws kIo.
+  Feedback populated() const;
+  void release() const noexcept;
+};
+
+/// For each matrix of a tensor, if calibration saw enough of it.
+using MatrixFeedback = std::vector<std::optional<StoredFeedback>>;
 
 /// One tensor's entry: the mean square of the activations that met each column of each matrix.
 /// The values stay in the file until they are asked for.
@@ -21,25 +38,32 @@ struct Importance {
   std::vector<float> counts;
   /// False if all weights are zero, which means that nothing is known.
   bool known = false;
+  /// Null unless `quantmill calibrate` wrote the imatrix.
+  std::shared_ptr<const MatrixFeedback> feedback = nullptr;
 
   std::uint64_t size() const noexcept { return sums.size() / sizeof(float); }
   /// The weights from `first` on. Throws kOutOfRange, and kIo if the file has changed.
   void read(std::uint64_t first, std::span<float> weights) const;
+  /// The feedback for this row of a tensor that the entry fits, or null.
+  const StoredFeedback* feedback_for(const Shape& shape, std::uint64_t row) const noexcept;
 };
 
 struct Imatrix {
-  /// Reads either format, and checks every weight. It is safe on untrusted input, and throws an
-  /// Error that names the file and the cause. `keep` lists texts of which an entry's name must
-  /// contain one, if there are any, and `drop` texts that it must not contain.
+  /// Reads either format, and any companion with error feedback, and checks every value. It is safe
+  /// on untrusted input, and throws an Error that names the file and the cause. `keep` lists texts
+  /// of which an entry's name must contain one, if there are any, and `drop` texts that it must not
+  /// contain.
   static Imatrix open(const std::filesystem::path& path, std::span<const std::string> keep = {},
                       std::span<const std::string> drop = {});
-  /// The same from memory.
+  /// The same from memory, without error feedback.
   static Imatrix from_bytes(const Bytes& bytes, std::span<const std::string> keep = {},
                             std::span<const std::string> drop = {});
 
   std::map<std::string, std::shared_ptr<const Importance>, std::less<>> entries;  ///< By tensor.
   std::string dataset;       ///< The first text that it was made from, or empty.
   std::uint32_t chunks = 0;  ///< How many chunks of text it saw, or 0.
+  /// The companion that the imatrix was written with, or empty. It need not exist any more.
+  std::filesystem::path companion;
 };
 
 }  // namespace quantmill

@@ -1,0 +1,77 @@
+// quantmill calibrate
+#include "calibrate_command.h"
+
+#include <unistd.h>
+
+#include <memory>
+
+#include "command.h"
+#include "execute.h"
+#include "program.h"
+#include "progress_bar.h"
+#include "quantmill/tools/words.h"
+
+namespace quantmill::cli {
+namespace {
+
+Plan (*calibrator)(const CalibrateOptions&) = nullptr;
+
+/// Becomes the program that has libllama: the one beside this program, or else one on the PATH.
+[[noreturn]] void start_calibrator() {
+  constexpr const char* kName = "quantmill-calibrate";
+  std::error_code ignored;
+  const auto sibling =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(kName);
+  ::execv(sibling.c_str(), program_arguments());
+  ::execvp(kName, program_arguments());
+  throw Error(
+      ErrorCode::kUnsupported,
+      "calibrating needs quantmill-calibrate, which is built only where llama.cpp is found: "
+      "run `micromamba create -p DIR -c conda-forge llama.cpp=9222`, then build quantmill "
+      "with `cmake -DQUANTMILL_LLAMA_PREFIX=DIR`");
+}
+
+Plan calibrate_with_bar(CalibrateOptions options) {
+  ProgressBar bar;
+  options.progress = [&](const Progress& now) { bar.show(now); };
+  return calibrator(options);
+}
+
+Action define_calibrate(CLI::App& app) {
+  const auto options = std::make_shared<CalibrateOptions>();
+  const auto flags = std::make_shared<RunFlags>();
+  app.add_option("MODEL", options->model, "A GGUF model that llama.cpp can run")->required();
+  app.add_option("TEXT", options->text, "Text like that which the model will see")->required();
+  app.add_option("-o,--output", options->output, "The imatrix; NAME.feedback.gguf goes beside it")
+      ->required();
+  app.add_option("-c,--ctx-size", options->context, "Tokens in a chunk")->capture_default_str();
+  app.add_option_function<int>(
+      "--chunks", [options](int count) { options->chunks = std::max(count, 0); },
+      "Use at most this many chunks (default: all)");
+  app.add_option("--width", options->width, "The most columns that feed errors to each other")
+      ->capture_default_str();
+  app.add_option_function<std::string>(
+      "--max-memory",
+      [options](const std::string& size) { options->max_memory = parse_size(size); },
+      "Narrow the width until the moments fit this size (default: 4GiB)");
+  app.add_option("-t,--threads", options->threads, "Threads to use (default: all cores)");
+  app.add_flag("--json", flags->json, "Print the result as JSON");
+  app.add_flag("--force", options->force, "Replace a file that is no calibration");
+  return [options, flags] {
+    if (calibrator == nullptr) start_calibrator();
+    flags->threads = options->threads;
+    return execute(calibrate_with_bar(*options), *flags);
+  };
+}
+
+const Command kCalibrateCommand(
+    "calibrate", "Run a model on a text, for an imatrix with error feedback.",
+    "  quantmill calibrate model.gguf calibration.txt --chunks 100 -o model.imatrix.gguf\n"
+    "  quantmill quantize --imatrix model.imatrix.gguf model.gguf model-Q4_K_M.gguf Q4_K_M",
+    define_calibrate);
+
+}  // namespace
+
+void calibrate_with(Plan (*calibrate)(const CalibrateOptions&)) { calibrator = calibrate; }
+
+}  // namespace quantmill::cli
