@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "output_importance.h"
 #include "type_rules.h"
 
 namespace quantmill {
@@ -91,6 +92,13 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
   std::map<Role, std::int64_t> totals;
   for (const PlannedTensor& tensor : tensors) ++totals[role_of(tensor.name)];
 
+  const auto output = std::ranges::find_if(tensors, [&](const PlannedTensor& tensor) {
+    return tensor.name == (totals[Role::kOutput] == 0 ? "token_embd.weight" : "output.weight");
+  });
+  const auto guess = output != tensors.end() && output->shape().rank() == 2
+                         ? importance_from_output_norm(tensors, output->shape().row_length())
+                         : nullptr;
+
   std::map<Role, std::int64_t> earlier;
   std::vector<Candidate> candidates;
   candidates.reserve(tensors.size());
@@ -108,6 +116,7 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
                         candidate.is_weights ? earlier[role]++ : 0, totals[role]};
     const auto entry = imatrix.entries.find(tensor.source.name());
     if (entry != imatrix.entries.end()) candidate.importance = entry->second;
+    if (guess && &each == &*output) candidate.guessed_importance = guess;
   }
   return candidates;
 }

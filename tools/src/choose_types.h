@@ -19,6 +19,8 @@ struct Candidate {
   bool is_weights = false;
   /// Its entry in the imatrix, or null.
   std::shared_ptr<const Importance> importance = {};
+  /// What to use where that is missing, or null.
+  std::shared_ptr<const Importance> guessed_importance = {};
   /// Empty until something has chosen.
   std::optional<TypeChoice> choice = {};
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "model_helpers.h"
+#include "output_importance.h"
 #include "quantmill/tools/words.h"
 #include "text_tools.h"
 
@@ -139,6 +140,10 @@ class Settlement {
       }
     }
     do_without_importance(tensor, role != Role::kOutput && role != Role::kEmbedding);
+    if (candidate.guessed_importance && !tensor.is_copy()) {
+      tensor.importance = candidate.guessed_importance;
+      tensor.reason += fmt::format("; importance from {}", kOutputNorm);
+    }
   }
 
   void do_without_importance(PlannedTensor& tensor, bool is_layer) {
