@@ -29,9 +29,11 @@ function(quantmill_add_kernels isa)
     $<$<CXX_COMPILER_ID:GNU>:-fno-var-tracking-assignments>
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=20000000 -Wno-pass-failed>)
   if(QUANTMILL_SANITIZE)
-    # Checks on every lane's arithmetic would take longer to compile than all the rest.
-    target_compile_options(${target} PRIVATE -fno-sanitize=undefined
-      -fno-sanitize-address-use-after-scope)
+    # Only addresses are checked, in loops that stay rolled: more would take minutes to compile.
+    target_compile_options(${target} PRIVATE -O1 -g0 -fno-unroll-loops -fno-sanitize=undefined
+      -fno-sanitize-address-use-after-scope
+      $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fno-sanitize=fuzzer-no-link>)
+    target_compile_definitions(${target} PRIVATE QUANTMILL_UNROLL=)
   endif()
   target_sources(quantmill_quant PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY QUANTMILL_ISAS ${isa})

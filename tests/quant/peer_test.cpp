@@ -48,6 +48,22 @@ TEST_P(Peer, DecodesEveryCodebookEntryAsWeDo) {
   for_each_isa([&] { EXPECT_TRUE(same_bits(peer_decoded(blocks), decoded(GetParam(), blocks))); });
 }
 
+TEST_P(Peer, HasMoreErrorThanWeDo) {
+  if (type_name(GetParam()).starts_with("IQ") && bits_per_value(GetParam()) < 4) {
+    GTEST_SKIP() << "ggml takes seconds to set this type up; the benchmark compares it";
+  }
+  Random random(33);
+  const Floats x = random.weights(std::size_t{32} * 1024);
+  for (const Floats& importance : {Floats(), random.importance(1024)}) {
+    Blocks theirs(byte_size(GetParam(), x.size()));
+    ggml_quantize_chunk(type(), x.data(), theirs.data(), 0, 32, 1024,
+                        importance.empty() ? nullptr : importance.data());
+    // Both find the best Q1_0 scale without importance, up to rounding.
+    EXPECT_LT(error_of(x, peer_decoded(encoded(GetParam(), x, 1024, {importance})), importance),
+              error_of(x, peer_decoded(theirs), importance) * (1 + 1e-6));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Types, Peer, testing::ValuesIn(weight_types()), name_of_param);
 
 #else

@@ -38,6 +38,7 @@ struct Iq4 : BlockFormat<Type, 32, 0> {
   using Codes = Iq4Codes;
   using Bits = Fields<Offset, 4, 16>;
   static constexpr auto kSearch = &EffortRow::fine;
+  static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
 
   static F levels_at(const Byte* block, int i) {

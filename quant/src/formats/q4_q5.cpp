@@ -87,6 +87,7 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
 };
 
 struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
+  static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {

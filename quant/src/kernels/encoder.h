@@ -73,42 +73,55 @@ bool write_blocks(const F* levels, typename Format::BlockScales& scales, F large
   return true;
 }
 
+/// Encodes up to kLanes blocks from block `first` on, under the weights w.
+template <class Format>
+QUANTMILL_INLINE bool encode_tile(const EncodeJob& job, std::size_t first, F* w) {
+  constexpr int kValues = Format::kValues;
+  // Spare lanes repeat the first block.
+  const std::size_t count = job.count - first < kLanes ? job.count - first : kLanes;
+  const float* blocks[kLanes];
+  for (std::size_t k = 0; k < kLanes; ++k) {
+    blocks[k] = job.values + (first + (k < count ? k : 0)) * kValues;
+  }
+  F x[kValues];
+  load_blocks<kValues>(blocks, x);
+  const F largest = largest_magnitude<kValues>(x);
+  if (any(largest > splat(Format::kLargest))) return false;
+  if (Format::kFavoursLargeValues && job.importance == nullptr)
+    weights_from_magnitude<kValues>(x, w);
+
+  const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
+  typename Format::BlockScales scales;
+  Format::fit({x, w}, job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch),
+              scales);
+  choose_levels<Format>(x, w, scales);
+  return write_blocks<Format>(x, scales, largest, count, job.blocks + first * Format::kBytes,
+                              Format::kBytes);
+}
+
 template <class Format>
 bool encode_blocks(const EncodeJob& job) noexcept {
   constexpr int kValues = Format::kValues;
-  F x[kValues];
   F w[kValues];
-  if (job.importance == nullptr) {
-    for (F& weight : w) weight = splat(1.0F);
+  // Tiles that are `period` blocks apart have the same weights, and within a band, which the cache
+  // holds, they are encoded one after another.
+  std::size_t period = kLanes;
+  if (job.importance != nullptr) {
+    for (period = job.row_blocks; period % kLanes != 0;) period *= 2;
   }
-  const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
-  const Search& search = job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch);
-  std::size_t place = job.first_block;
-  for (std::size_t done = 0; done < job.count; done += kLanes) {
-    // Spare lanes repeat the first block.
-    const std::size_t count = job.count - done < kLanes ? job.count - done : kLanes;
-    const float* blocks[kLanes];
-    for (std::size_t k = 0; k < kLanes; ++k) {
-      blocks[k] = job.values + (done + (k < count ? k : 0)) * kValues;
-    }
-    load_blocks<kValues>(blocks, x);
-    const F largest = largest_magnitude<kValues>(x);
-    if (any(largest > splat(Format::kLargest))) return false;
-
-    if (job.importance != nullptr) {
-      for (const float*& block : blocks) {
-        block = job.importance + place * kValues;
-        place = place + 1 == job.row_blocks ? 0 : place + 1;
+  const std::size_t band = 8 * period;
+  for (std::size_t begin = 0; begin < job.count; begin += band) {
+    const std::size_t end = job.count - begin < band ? job.count : begin + band;
+    for (std::size_t phase = begin; phase < begin + period && phase < end; phase += kLanes) {
+      if (job.importance != nullptr) {
+        load_weights<kValues>(job, phase, w);
+      } else if (begin == 0) {
+        for (F& weight : w) weight = splat(1.0F);
       }
-      load_blocks<kValues>(blocks, w);
-      weights_from_importance<kValues>(w);
+      for (std::size_t first = phase; first < end; first += period) {
+        if (!encode_tile<Format>(job, first, w)) return false;
+      }
     }
-
-    typename Format::BlockScales scales;
-    Format::fit({x, w}, search, scales);
-    choose_levels<Format>(x, w, scales);
-    Byte* out = job.blocks + done * Format::kBytes;
-    if (!write_blocks<Format>(x, scales, largest, count, out, Format::kBytes)) return false;
   }
   return true;
 }

@@ -55,12 +55,14 @@ template <int Count>
 QUANTMILL_INLINE F bulk_of(Values in) {
   F sum[2] = {zero(), zero()};
   F squares[2] = {zero(), zero()};
-#pragma GCC unroll 8
-  for (int i = 0; i < Count; ++i) {
-    const F size = abs(in.x[i]);
-    const F weighted = in.w[i] * size;
-    sum[i % 2] += weighted;
-    squares[i % 2] = fma(weighted, size, squares[i % 2]);
+  for (int i = 0; i < Count; i += 2) {
+    QUANTMILL_UNROLL
+    for (int chain = 0; chain < 2; ++chain) {
+      const F size = abs(in.x[i + chain]);
+      const F weighted = in.w[i + chain] * size;
+      sum[chain] += weighted;
+      squares[chain] = fma(weighted, size, squares[chain]);
+    }
   }
   return (squares[0] + squares[1]) * inverse(sum[0] + sum[1]);
 }

@@ -24,6 +24,9 @@ struct BlockFormat {
 
   /// Another column of the effort table for input without importance, or null.
   static constexpr Search EffortRow::*kUnweightedSearch = nullptr;
+  /// Whether, without importance, errors in a block's large values count more. It lowers KLD for
+  /// the four-bit types that have no offset, where least squares clips most, and for no others.
+  static constexpr bool kFavoursLargeValues = false;
   /// Whether fit() sets m and the offsets.
   static constexpr bool kHasBase = false;
   /// Whether d and m may be any binary16 numbers, so that they can be fitted to the chosen levels.

@@ -15,10 +15,14 @@ QUANTMILL_INLINE void load_blocks(const float* const* blocks, F* out) {
 /// The largest magnitude in each lane, and infinity where a value is not finite.
 template <int Count>
 QUANTMILL_INLINE F largest_magnitude(const F* x) {
-  I largest[2] = {splat(0), splat(0)};
-#pragma GCC unroll 8
-  for (int i = 0; i < Count; ++i) largest[i % 2] = max(largest[i % 2], bits(abs(x[i])));
-  return from_bits(min(max(largest[0], largest[1]), splat(0x7F800000)));
+  I even = splat(0);
+  I odd = splat(0);
+#pragma GCC unroll 4
+  for (int i = 0; i < Count; i += 2) {
+    even = max(even, bits(abs(x[i])));
+    odd = max(odd, bits(abs(x[i + 1])));
+  }
+  return from_bits(min(max(even, odd), splat(0x7F800000)));
 }
 
 /// Turns importance into weights of at most 1. An unknown importance, zero, becomes the mean of the
@@ -49,6 +53,34 @@ void weights_from_importance(F* w) {
   for (int i = 0; i < Count; ++i) {
     w[i] = max(select(w[i] > zero(), w[i] * unit, mean), splat(kFloor));
   }
+}
+
+/// The weights of kLanes blocks from the job's block `first` on.
+template <int Count>
+void load_weights(const EncodeJob& job, std::size_t first, F* w) {
+  const float* blocks[kLanes];
+  std::size_t place = (job.first_block + first) % job.row_blocks;
+  for (const float*& block : blocks) {
+    block = job.importance + place * Count;
+    place = place + 1 == job.row_blocks ? 0 : place + 1;
+  }
+  load_blocks<Count>(blocks, w);
+  weights_from_importance<Count>(w);
+}
+
+/// Weights of 1 + 0.3·x² / mean(x²).
+template <int Count>
+QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
+  F even = zero();
+  F odd = zero();
+#pragma GCC unroll 4
+  for (int i = 0; i < Count; i += 2) {
+    even = fma(x[i], x[i], even);
+    odd = fma(x[i + 1], x[i + 1], odd);
+  }
+  const F factor = splat(0.3F * Count) / max(even + odd, splat(0x1p-100F));
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) w[i] = fma(x[i] * factor, x[i], splat(1.0F));
 }
 
 /// How many words hold `bytes`, in whole squares of kLanes.

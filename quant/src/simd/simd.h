@@ -11,7 +11,9 @@
 #include <cstring>
 
 #define QUANTMILL_INLINE inline __attribute__((always_inline))
+#ifndef QUANTMILL_UNROLL
 #define QUANTMILL_UNROLL _Pragma("GCC unroll 256")
+#endif
 
 namespace quantmill::QUANTMILL_TARGET {
 

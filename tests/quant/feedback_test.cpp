@@ -1,0 +1,93 @@
+#include <algorithm>
+
+#include "quant/correlated.h"
+#include "quantmill/quant/convert.h"
+#include "support/errors.h"
+
+namespace quantmill::test {
+namespace {
+
+class WithFeedback : public testing::TestWithParam<DType> {};
+
+TEST_P(WithFeedback, LowersTheErrorOfTheOutput) {
+  constexpr std::size_t kRow = 768;
+  const ChainedInputs inputs(kRow, 512);
+  const Feedback feedback = inputs.feedback();
+  const Floats x = Random(41).weights(19 * kRow);
+  const auto error_with = [&](const EncodeOptions& options) {
+    return inputs.output_error(x, decoded(GetParam(), encoded(GetParam(), x, kRow, options)));
+  };
+  // The ideal is 1 − 0.8² of the error. Coarse types clip the moved values, and codebooks round
+  // several at once, so they gain less.
+  const bool is_grid = type_name(GetParam()).starts_with("IQ") && bits_per_value(GetParam()) < 4;
+  EXPECT_LT(error_with({.feedback = &feedback}), (is_grid ? 0.9 : 0.6) * error_with({}));
+}
+
+TEST_P(WithFeedback, AwkwardInputGivesValidBlocksAndTheSameBytesOnEveryIsa) {
+  const ChainedInputs inputs(256, 256);
+  const Feedback feedback = inputs.feedback();
+  const Floats x = awkward_rows(65504);
+  const Blocks blocks = encoded(GetParam(), x, 256, {.feedback = &feedback});
+  EXPECT_TRUE(std::ranges::all_of(decoded(GetParam(), blocks),
+                                  [](float value) { return std::abs(value) <= 65504; }));
+  for_each_isa(
+      [&] { EXPECT_TRUE(encoded(GetParam(), x, 256, {.feedback = &feedback}) == blocks); });
+}
+
+TEST_P(WithFeedback, WildFactorsStillGiveValidBlocks) {
+  const ChainedInputs inputs(512, 512);
+  Feedback feedback = inputs.feedback();
+  const Floats wild = Random(42).weights(feedback.carry.size(), 1e30F);
+  feedback.carry = wild;
+  const Floats x = Random(43).weights(1024);
+  for_each_isa([&] {
+    EXPECT_TRUE(all_finite(GetParam(), encoded(GetParam(), x, 512, {.feedback = &feedback})));
+  });
+}
+
+std::vector<DType> feedback_types() {
+  std::vector<DType> types = weight_types();
+  std::erase_if(types, [](DType type) { return !takes_feedback(type); });
+  return types;
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, WithFeedback, testing::ValuesIn(feedback_types()), name_of_param);
+
+TEST(FeedbackRows, NeedNotBeMultiplesOf256AndMayGoToAnyThread) {
+  constexpr std::size_t kRow = 576;
+  const ChainedInputs inputs(kRow, 256);
+  const Feedback feedback = inputs.feedback();
+  const Floats x = Random(44).weights(150 * kRow);
+  const Blocks blocks = encoded(DType::Q4_0, x, kRow, {.feedback = &feedback});
+  EXPECT_LT(inputs.output_error(x, decoded(DType::Q4_0, blocks)),
+            0.6 * inputs.output_error(x, decoded(DType::Q4_0, encoded(DType::Q4_0, x, kRow))));
+  const Tensor converted =
+      convert(Tensor::from_values({150, kRow}, x), DType::Q4_0, {.feedback = &feedback}, 3);
+  EXPECT_TRUE(std::ranges::equal(converted.bytes().span(), blocks));
+}
+
+TEST(FeedbackErrors, BadFactorsAndValuesAreRefused) {
+  const ChainedInputs inputs(512, 512);
+  Floats x(512, 1.0F);
+  const auto refuses = [&](ErrorCode code, std::string_view text, const Feedback& feedback) {
+    return throws(code, text, [&] { encoded(DType::Q4_K, x, 512, {.feedback = &feedback}); });
+  };
+  EXPECT_TRUE(refuses(ErrorCode::kMalformed, "size", ChainedInputs(256, 256).feedback()));
+  Feedback feedback = inputs.feedback();
+  for (const std::int32_t group : {-1, 16, 14, 0}) {
+    std::vector order(inputs.feedback().order.begin(), inputs.feedback().order.end());
+    order[0] = group;
+    if (group == 0) order[15] = 15;  // Each group once, but blocks torn apart.
+    feedback.order = order;
+    EXPECT_TRUE(refuses(ErrorCode::kMalformed, "order", feedback)) << group;
+  }
+  feedback = inputs.feedback();
+  const Floats zeros(512);
+  feedback.pivots = zeros;
+  EXPECT_TRUE(refuses(ErrorCode::kMalformed, "pivot", feedback));
+  x[300] = std::nanf("");
+  EXPECT_TRUE(refuses(ErrorCode::kNotFinite, "NaN", inputs.feedback()));
+}
+
+}  // namespace
+}  // namespace quantmill::test
