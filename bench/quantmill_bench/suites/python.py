@@ -51,7 +51,7 @@ def measure_decoding(quantmill: Any, name: str, runs: int) -> Row:
     rows = np.random.default_rng(0).standard_t(8, (64, SIDE))
     blocks = np.tile(quantmill.encode(rows, name).data, SIDE // len(rows)).reshape(SIDE, -1)
     tensor = quantmill.Tensor(name, (SIDE, SIDE), blocks)
-    theirs = []
+    theirs: list[Any] = []
 
     def decode_in_gguf_py() -> None:
         theirs[:] = [gguf.dequantize(blocks, gguf.GGMLQuantizationType[name])]

@@ -26,7 +26,7 @@ def as_tensor(given: Any) -> Tensor:
     array = np.asarray(given)
     if array.dtype.name in _ADDED_TYPES:
         return Tensor(_ADDED_TYPES[array.dtype.name], array.shape, array.ravel().view(np.uint8))
-    return _core.from_dlpack(np.require(array, array.dtype.newbyteorder("="), "CA"))
+    return _core.from_dlpack(np.require(array, array.dtype.newbyteorder("="), ["C", "ALIGNED"]))
 
 
 def encode(
