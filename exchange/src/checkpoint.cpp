@@ -101,7 +101,7 @@ json parse_config(std::string_view given) {
   }
 }
 
-/// A config.json may belong to another file of the folder, so it only names what the tensors show.
+/// The scheme that config.json declares, unless that may be plain FP8.
 std::string configured_scheme(const json& config) {
   const json::json_pointer place("/quantization_config/quant_method");
   if (!config.contains(place) || !config[place].is_string()) return {};
@@ -111,19 +111,16 @@ std::string configured_scheme(const json& config) {
 }
 
 void refuse_foreign_schemes(const TensorsByName& tensors, const std::string& configured) {
-  const auto refusal = [&](std::string_view guess, std::string_view sign) {
-    return scheme_refusal(configured.empty() ? guess : configured, sign);
-  };
+  if (!configured.empty()) throw scheme_refusal(configured, "config.json");
   for (const ForeignScheme& scheme : kForeignSchemes) {
     for (const auto& [name, tensor] : tensors) {
-      if (ends_in(name, scheme.ending)) throw refusal(scheme.name, name);
+      if (ends_in(name, scheme.ending)) throw scheme_refusal(scheme.name, name);
     }
   }
   for (const auto& [name, tensor] : tensors) {
-    const bool weights = !configured.empty() || ends_in(name, "weight");
     if (type_info(tensor->type()).kind == TypeKind::kOpaque ||
-        (weights && !is_float(*tensor) && tensor->shape().rank() > 1)) {
-      throw refusal(fmt::format("{} weights", type_name(tensor->type())), name);
+        (ends_in(name, "weight") && !is_float(*tensor) && tensor->shape().rank() > 1)) {
+      throw scheme_refusal(fmt::format("{} weights", type_name(tensor->type())), name);
     }
   }
 }

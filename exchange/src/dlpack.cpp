@@ -109,8 +109,8 @@ Managed* hand_over(Tensor tensor) {
                              .strides = exported->strides.data(),
                              .byte_offset = 0};
   exported->managed.context = exported;
-  exported->managed.deleter = [](Managed* managed) {
-    delete static_cast<Exported<Managed>*>(managed->context);
+  exported->managed.deleter = [](typename Managed::Official* done) {
+    delete static_cast<Exported<Managed>*>(reinterpret_cast<Managed*>(done)->context);
   };
   return &exported->managed;
 }
@@ -119,7 +119,8 @@ template <class Managed>
 std::shared_ptr<Managed> take_over(Managed* managed) {
   if (managed == nullptr) throw Error(ErrorCode::kInvalidArgument, "the DLPack tensor is null");
   return {managed, [](Managed* done) {
-            if (done->deleter != nullptr) done->deleter(done);
+            if (done->deleter != nullptr)
+              done->deleter(reinterpret_cast<typename Managed::Official*>(done));
           }};
 }
 

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "quantmill/exchange/dlpack.h"
+
 namespace quantmill::dlpack {
 
 inline constexpr std::uint32_t kMajorVersion = 1;
@@ -41,16 +43,20 @@ struct Array {
 };
 
 struct Unversioned {
+  using Official = DLManagedTensor;
+
   Array array;
   void* context;
-  void (*deleter)(Unversioned*);
+  void (*deleter)(Official*);
 };
 
 struct Versioned {
+  using Official = DLManagedTensorVersioned;
+
   std::uint32_t major;
   std::uint32_t minor;
   void* context;
-  void (*deleter)(Versioned*);
+  void (*deleter)(Official*);
   std::uint64_t flags;
   Array array;
 };
