@@ -1,0 +1,183 @@
+"""quantmill calibrate, and quantizing with what it writes."""
+
+import shutil
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+from model_files import contents, keys_of, tensors_of, values_of, write_model
+
+from quantmill_bench.predictions import mean_kld
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+INFERENCE = ["-c", 64, "-t", 1, "--fit", "off"]
+
+
+@pytest.fixture(scope="session")
+def calibrate(quantmill, built, peer_prefix):
+    built("bin/quantmill-calibrate")
+
+    def run(model, text, output, *flags, status=0):
+        arguments = [model, text, "-o", output, "-c", 64, "-t", 1, *flags]
+        return quantmill("calibrate", *arguments, env=ONE_THREAD, status=status)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def text(source_dir):
+    return source_dir / "LICENSE"
+
+
+@pytest.fixture(scope="session")
+def calibrated_llama(calibrate, llama, text, tmp_path_factory):
+    output = tmp_path_factory.mktemp("calibration") / "llama.gguf"
+    calibrate(llama, text, output)
+    return output
+
+
+@pytest.fixture
+def imatrix(calibrated_llama):
+    """A copy of both files, which the test may damage."""
+    shutil.copy(calibrated_llama, "c.gguf")
+    shutil.copy(calibrated_llama.with_suffix(".feedback.gguf"), "c.feedback.gguf")
+    return Path("c.gguf")
+
+
+@pytest.mark.parametrize("shape", ["llama", "moe"])
+def test_the_imatrix_is_the_one_that_llama_imatrix_writes(calibrate, peer, request, text, shape):
+    model = request.getfixturevalue(shape)
+    calibrate(model, text, "ours.gguf", "--chunks", 3)
+    flags = ["-f", text, "--chunks", 3, "-b", 64, "--process-output", "--no-ppl", *INFERENCE]
+    peer("llama-imatrix", "-m", model, "-o", "peer.gguf", *flags, env=ONE_THREAD)
+    ours, theirs = tensors_of("ours.gguf"), tensors_of("peer.gguf")
+    assert ours.keys() == theirs.keys()
+    for name, tensor in theirs.items():
+        np.testing.assert_allclose(ours[name].data.ravel(), tensor.data.ravel(), rtol=1e-3)
+    for key in ("imatrix.chunk_count", "imatrix.chunk_size"):
+        assert keys_of("ours.gguf")[key] == keys_of("peer.gguf")[key]
+    peer("llama-quantize", "--imatrix", "ours.gguf", model, "quantized.gguf", "Q4_K_M", 1)
+    assert keys_of("quantized.gguf")["quantize.imatrix.entries_count"][1] == len(ours) // 2
+
+
+def test_weights_that_share_an_input_share_its_feedback(calibrated_llama):
+    companion = gguf.GGUFReader(calibrated_llama.with_suffix(".feedback.gguf"))
+    field = {key: companion.fields[f"quantmill.feedback.{key}"] for key in ("weights", "inputs")}
+    inputs = dict(zip(field["weights"].contents(), field["inputs"].contents(), strict=True))
+    of = {name: inputs[f"blk.0.{name}.weight"] for name in ("attn_q", "attn_v", "ffn_up")}
+    assert of["attn_q"] == of["attn_v"] != of["ffn_up"] == inputs["blk.0.ffn_gate.weight"]
+    assert len(set(inputs.values())) == 2 * 4 + 1
+
+
+def test_feedback_lowers_the_divergence(quantmill, peer, llama, text, imatrix):
+    def predict(model):
+        flags = ["-f", text, "--kl-divergence-base", f"{Path(model).name}.kld", "--check-tensors"]
+        peer("llama-perplexity", "-m", model, *flags, *INFERENCE, env=ONE_THREAD)
+        return Path(f"{Path(model).name}.kld")
+
+    quantmill("quantize", "--imatrix", imatrix, llama, "with.gguf", "Q3_K_M")
+    Path("c.feedback.gguf").unlink()
+    result = quantmill("quantize", "--imatrix", imatrix, llama, "without.gguf", "Q3_K_M")
+    assert "c.feedback.gguf is missing" in result.stderr
+    base = predict(llama)
+    assert mean_kld(base, predict("with.gguf")) < 0.8 * mean_kld(base, predict("without.gguf"))
+
+
+def test_bytes_depend_on_neither_threads_nor_instruction_set(quantmill, llama, imatrix):
+    quantmill("quantize", "--imatrix", imatrix, llama, "a.gguf", "IQ3_XS", 1)
+    baseline = {"QUANTMILL_ISA": "baseline"}
+    quantmill("quantize", "--imatrix", imatrix, llama, "b.gguf", "IQ3_XS", 3, env=baseline)
+    assert Path("a.gguf").read_bytes() == Path("b.gguf").read_bytes()
+
+
+def test_experts_with_few_tokens_or_none_get_plain_importance(
+    calibrate, quantmill, peer, moe, text
+):
+    # One letter again and again sends every token to the same few experts.
+    Path("a.txt").write_text("a" * 200)
+    calibrate(moe, "a.txt", "c.gguf")
+    counts = tensors_of("c.gguf")["blk.0.ffn_up_exps.weight.counts"].data.ravel()
+    assert counts.min() == 0
+    assert counts.max() >= 64
+    widths = [t.data for name, t in tensors_of("c.feedback.gguf").items() if "widths" in name]
+    assert any(np.array_equal(width > 0, counts >= 64) for width in widths)
+
+    result = quantmill("quantize", "--imatrix", "c.gguf", moe, "q.gguf", "Q4_K_M")
+    assert "never reached" in result.stderr
+    for expert, original in zip(
+        values_of(tensors_of("q.gguf")["blk.0.ffn_up_exps.weight"]),
+        values_of(tensors_of(moe)["blk.0.ffn_up_exps.weight"]),
+        strict=True,
+    ):
+        assert np.linalg.norm(expert - original) < 0.2 * np.linalg.norm(original)
+    flags = ["-f", text, "--chunks", 2, "--check-tensors", *INFERENCE]
+    peer("llama-perplexity", "-m", "q.gguf", *flags, env=ONE_THREAD)
+
+
+def test_a_memory_limit_narrows_the_panels_and_drops_the_experts(calibrate, moe, text):
+    result = calibrate(moe, text, "c.gguf", "--chunks", 2, "--max-memory", "2MiB")
+    assert "experts get no error feedback" in result.stderr
+    assert Path("c.feedback.gguf").stat().st_size < 2 << 20
+    assert "--max-memory" in calibrate(moe, text, "d.gguf", "--max-memory", 1000, status=1).stderr
+
+
+def test_text_from_windows_gives_the_same_files(calibrate, llama, text, calibrated_llama):
+    Path("LICENSE").write_bytes(b"\xef\xbb\xbf" + text.read_bytes().replace(b"\n", b"\r\n"))
+    calibrate(llama, "LICENSE", "c.gguf")
+    assert Path("c.gguf").read_bytes() == calibrated_llama.read_bytes()
+
+
+def test_bad_input_is_refused_and_nothing_is_lost(calibrate, llama, skeleton, text, tmp_path):
+    shutil.copy(llama, "model.gguf")
+    shutil.copy(llama, "other.gguf")
+    Path("short.txt").write_text("Hello")
+    write_model("alien.gguf", {}, {"tokenizer.ggml.tokens": "x"}, arch="alien")
+    before = contents(tmp_path)
+    for cause, *arguments in [
+        ("same file as the input", "model.gguf", text, "model.gguf"),
+        ("same file as the input", "model.gguf", "short.txt", "short.txt"),
+        ("--force", "model.gguf", text, "other.gguf"),
+        ("no such folder", "model.gguf", text, "absent/c.gguf"),
+        ("do not fill one chunk", "model.gguf", "short.txt", "c.gguf"),
+        ("no tokenizer", skeleton("tiny-llama"), text, "c.gguf"),
+        ("alien", "alien.gguf", text, "c.gguf"),
+        ("multiple of 256", "model.gguf", text, "c.gguf", "--width", 100),
+    ]:
+        errors = calibrate(*arguments, status=1).stderr
+        assert cause in errors
+        assert len(errors.splitlines()) == 1
+    assert contents(tmp_path) == before
+
+
+def test_a_new_calibration_replaces_an_old_one_and_their_files_do_not_mix(
+    calibrate, refused, llama, text, imatrix
+):
+    old = Path("c.feedback.gguf").read_bytes()
+    calibrate(llama, text, imatrix, "--chunks", 2)
+    Path("c.feedback.gguf").write_bytes(old)
+    refused("another calibration", "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "cause"),
+    [("carry", np.nan, "NaN"), ("order", 99, "order"), ("pivots", -1, "pivot")],
+)
+def test_a_damaged_companion_is_refused(refused, llama, imatrix, part, value, cause):
+    tensors = gguf.GGUFReader("c.feedback.gguf", "r+").tensors
+    next(t for t in tensors if t.name == f"1.0.{part}").data.ravel()[3] = value
+    refused(cause, "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
+
+
+def test_the_companion_is_an_input_and_has_a_version(quantmill, refused, llama, imatrix):
+    refused("same file", "quantize", "--imatrix", imatrix, llama, "c.feedback.gguf", "Q4_0")
+    field = gguf.GGUFReader("c.feedback.gguf", "r+").fields["quantmill.feedback.version"]
+    field.parts[-1][0] = 2
+    refused("newer quantmill", "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
+
+
+def test_without_its_part_the_command_says_how_to_get_it(run, quantmill_path):
+    shutil.copy(quantmill_path, "quantmill")
+    assert "libllama" not in run("ldd", "./quantmill").stdout
+    result = run("./quantmill", "calibrate", "m", "t", "-o", "c", env={"PATH": "/"}, status=1)
+    assert "QUANTMILL_LLAMA_PREFIX" in result.stderr
