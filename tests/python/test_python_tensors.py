@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import multiprocessing
 import pickle
 import re
 from collections.abc import Mapping
@@ -99,6 +100,17 @@ def test_a_large_stack_is_encoded_as_its_matrices_are(qm):
     whole = qm.encode(stack, "Q4_0", importance, threads=1).data.tobytes()
     parts = [qm.encode(m, "Q4_0", i).data.tobytes() for m, i in zip(stack, importance, strict=True)]
     assert whole == b"".join(parts)
+
+
+def test_threads_work_in_a_forked_child(qm):
+    def work():
+        qm.encode(np.ones((1024, 1024)), "Q8_0", threads=2)
+
+    work()
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(
