@@ -66,6 +66,14 @@ TEST(FeedbackRows, NeedNotBeMultiplesOf256AndMayGoToAnyThread) {
   EXPECT_TRUE(std::ranges::equal(converted.bytes().span(), blocks));
 }
 
+// Companion files store this layout.
+TEST(FeedbackLayout, IsStripsOf16Columns) {
+  EXPECT_EQ(Feedback::carry_index(3, 5), 3U * 16 + 5);
+  EXPECT_EQ(Feedback::carry_index(3, 20), 16U * 16 + 3 * 16 + 4);
+  EXPECT_EQ(Feedback::carry_index(0, 32), 16U * 16 + 32 * 16);
+  EXPECT_EQ(Feedback::carry_values(288, 256), 256U * 136 + 32 * 24);
+}
+
 TEST(FeedbackErrors, BadFactorsAndValuesAreRefused) {
   const ChainedInputs inputs(512, 512);
   Floats x(512, 1.0F);
