@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <tuple>
 
 namespace quantmill {
 
@@ -12,7 +13,8 @@ NameIndex::NameIndex(const std::vector<std::string_view>& names) : starts_(names
     slots_.push_back({bucket_of(name), name, static_cast<std::uint32_t>(slots_.size())});
     ++starts_[slots_.back().bucket + 1];
   }
-  std::sort(slots_.begin(), slots_.end());
+  std::ranges::sort(slots_, {},
+                    [](const Slot& slot) { return std::tie(slot.bucket, slot.name, slot.place); });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 

@@ -26,7 +26,6 @@ class NameIndex {
     std::uint32_t bucket;
     std::string_view name;
     std::uint32_t place;
-    auto operator<=>(const Slot&) const = default;
   };
 
   std::uint32_t bucket_of(std::string_view name) const noexcept;

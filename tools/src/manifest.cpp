@@ -136,7 +136,7 @@ std::vector<std::string> missing_tensors(const Model& model, std::span<const Has
 
 std::vector<ManifestLine> parse_manifest(std::string_view text) {
   // A label has a path and a name of 4,096 bytes each, which escapes may make four times as long.
-  constexpr std::size_t kLabelBytes = 4 * 8193;
+  constexpr std::size_t kLabelBytes = std::size_t{4} * 8193;
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<ManifestLine> lines;
   for (std::size_t number = 1; !text.empty(); ++number) {

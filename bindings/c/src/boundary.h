@@ -1,6 +1,7 @@
 // What the functions of the C interface share: the handles, and the turning of errors into codes.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -57,7 +58,7 @@ template <class Handle, class Make>
 int create(Handle** result, const Make& make) noexcept {
   return guarded([&] {
     output(result) = nullptr;
-    *result = new Handle(make());
+    *result = std::make_unique<Handle>(make()).release();
   });
 }
 
