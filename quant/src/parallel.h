@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <mutex>
 
 namespace quantmill {
 
@@ -15,6 +16,7 @@ template <class Task>
 void parallel_for(std::uint64_t count, int threads, const Task& task) {
   std::atomic<std::uint64_t> first_failed = count;
   std::exception_ptr failure;
+  std::mutex mutex;
   if (threads <= 0) threads = omp_get_max_threads();
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (count > 1)
   for (std::uint64_t index = 0; index < count; ++index) {
@@ -22,7 +24,7 @@ void parallel_for(std::uint64_t count, int threads, const Task& task) {
     try {
       task(index);
     } catch (...) {
-#pragma omp critical(quantmill_parallel_for)
+      const std::lock_guard lock(mutex);
       if (index < first_failed) {
         first_failed = index;
         failure = std::current_exception();
