@@ -6,6 +6,10 @@ function(quantmill_add_example name source)
     C_STANDARD 99
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(example-${name} PRIVATE ${ARGN})
+  if(QUANTMILL_SANITIZE)
+    # A sanitized library needs the C++ part of the sanitizers' runtime in the program.
+    set_target_properties(example-${name} PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
 endfunction()
 
 quantmill_add_example(load load.cpp quantmill::gguf)

@@ -4,13 +4,15 @@ find_package(fmt REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 set(layers quantmill_gguf quantmill_tensor)
-set(runtime stdc++ m)  # What a C program must link besides the archive and fmt.
+set(runtime -lstdc++ -lm)  # What a C program must link besides the archive and fmt.
 if(QUANTMILL_LOADER_ONLY)
   list(FILTER sources EXCLUDE REGEX "/kernels\\.cpp$")
 else()
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   list(PREPEND layers quantmill_quant)
-  list(PREPEND runtime ${OpenMP_CXX_LIB_NAMES})
+  # Every linker finds GCC's OpenMP runtime by its name, but clang's only by its path.
+  list(TRANSFORM OpenMP_CXX_LIBRARIES REPLACE ".*/lib(gomp|pthread)\\..*" "-l\\1" OUTPUT_VARIABLE openmp)
+  list(PREPEND runtime ${openmp})
 endif()
 
 add_library(quantmill_c OBJECT ${sources})
@@ -31,12 +33,12 @@ set_target_properties(quantmill_shared PROPERTIES
 
 # An archive has no list of exports. So everything is first linked into one object, in which all
 # other names are then made local. Dissolving the groups of inline functions keeps a later link from
-# discarding copies that are now private, and the names that GCC marks as unique in the process must
-# be made weak before they can be made local.
+# discarding copies that are now private. Only plain definitions can be made local, so -d gives
+# common symbols their space, and the names that GCC marks as unique are first made weak.
 set(merged ${CMAKE_CURRENT_BINARY_DIR}/quantmill.o)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
 add_custom_command(OUTPUT ${merged}
-  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation -o ${merged}
+  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation,-d -o ${merged}
           $<TARGET_OBJECTS:quantmill_c> ${archives}
   COMMAND ${CMAKE_NM} --extern-only --defined-only --format=just-symbols ${merged} > defined.txt
   COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbols=defined.txt --weaken-symbol=!qm_* ${merged}
@@ -66,5 +68,5 @@ add_library(quantmill::static ALIAS quantmill_static)
 # The prefix is given from the file's own place, so that an installed tree can be moved.
 file(RELATIVE_PATH prefix_from_here ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 file(RELATIVE_PATH headers_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(JOIN runtime " -l" runtime)
+list(JOIN runtime " " runtime)
 configure_file(quantmill.pc.in ${PROJECT_BINARY_DIR}/quantmill.pc @ONLY)

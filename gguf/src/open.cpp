@@ -3,6 +3,7 @@
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/gguf/shards.h"
+#include "quantmill/tensor/pages.h"
 #include "shard_reader.h"
 
 namespace quantmill {
@@ -134,9 +135,11 @@ Model Model::open(const fs::path& path) {
   ShardReader reader;
   for (name.index = 0; name.index < name.count; ++name.index) {
     const fs::path file = name.path();
-    reader.read(file.string(),
-                name.index == claim.index ? given.shards().front().bytes : map_file(file));
+    const Shard& shard = reader.read(
+        file.string(), name.index == claim.index ? given.shards().front().bytes : map_file(file));
     check_member(reader, name.count);
+    // Nothing reads a later header again, and a set may have thousands.
+    if (name.index > 0) release_pages_around(shard.bytes.slice(0, 1));
   }
   return finish_set(std::move(reader));
 }

@@ -46,8 +46,6 @@ class CInterface : public testing::Test {
   qm_model* model_ = nullptr;
 };
 
-}  // namespace
-
 TEST_F(CInterface, OpensBuffersAndOffsets) {
   qm_model* other = nullptr;
   const qm_buffer buffer{bytes_.data(), bytes_.size()};
@@ -211,4 +209,5 @@ TEST(CKernels, RefuseBadArguments) {
   EXPECT_EQ(qm_select_isa(std::string(view_of(name)).c_str()), QM_OK);
 }
 
+}  // namespace
 }  // namespace quantmill::test

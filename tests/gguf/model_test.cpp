@@ -43,8 +43,6 @@ std::size_t resident_pages(const Bytes& bytes) {
   return std::ranges::count_if(entries, [](std::uint64_t entry) { return entry >> 63 != 0; });
 }
 
-}  // namespace
-
 TEST_F(ShardSet, OpensFromAnyShard) {
   for (const std::string& path : paths_) {
     const Model model = Model::open(path);
@@ -169,4 +167,5 @@ TEST(Pages, HintsLeaveTheHeapAlone) {
   EXPECT_TRUE(tensor.tensor() == counting_tensor("t", {1 << 14}).tensor());
 }
 
+}  // namespace
 }  // namespace quantmill::test

@@ -22,10 +22,6 @@ struct TensorFindings {
   std::optional<std::uint64_t> first_not_finite;
 };
 
-bool holds_real_numbers(DType type) {
-  return is_quantized(type) || type_info(type).kind == TypeKind::kFloat;
-}
-
 /// One for a matrix of weights, the number of experts for a stack of them, and otherwise none.
 /// Biases, LoRA factors and the like may well be zero.
 std::uint64_t weight_matrices(const NamedTensor& tensor) {
@@ -105,7 +101,8 @@ Verification verify(const Model& model, int threads) {
   std::vector<TensorFindings> findings(tensors.size());
   std::vector<Stretch> stretches;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (!holds_real_numbers(tensors[i].type())) continue;
+    const DType type = tensors[i].type();
+    if (!is_quantized(type) && type_info(type).kind != TypeKind::kFloat) continue;
     findings[i].nonzero = std::vector<std::atomic<bool>>(weight_matrices(tensors[i]));
     add_stretches(stretches, i, tensors[i].shape().elements());
   }
