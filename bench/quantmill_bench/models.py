@@ -128,9 +128,12 @@ class RealModel:
     def moments(self) -> Path:
         """quantmill's own calibration, from the same tokens as imatrix()."""
         arguments = self.calibrate_arguments()
+        # The program itself changes with every kernel, so its own sources stand for it.
+        sources = sorted((ROOT / "tools/calibrate/src").iterdir())
+        sources.append(ROOT / "tools/src/feedback_file.cpp")
         return cached_file(
-            f"models/{self.name}.calibration.gguf",
-            [run([QUANTMILL, "--version"]).stdout, *arguments],
+            f"models/{self.name}.moments.gguf",
+            [PEER_RELEASE, *sources, *arguments],
             lambda path: run([QUANTMILL, *arguments, "-o", path]),
         )
 
