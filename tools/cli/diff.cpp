@@ -6,6 +6,8 @@
 #include "columns.h"
 #include "command.h"
 #include "model_json.h"
+#include "quantmill/tools/report.h"
+#include "quantmill/tools/run.h"
 
 namespace quantmill::cli {
 namespace {
@@ -15,6 +17,8 @@ struct DiffArguments {
   std::string after;
   int threads = 0;
   bool json = false;
+  std::optional<std::string> report;
+  bool force = false;
 };
 
 Json diff_json(const ModelDiff& result) {
@@ -103,7 +107,13 @@ void print_tensor_diffs(const std::vector<TensorDiff>& tensors) {
 
 int run_diff(const DiffArguments& arguments) {
   const Model before = Model::open(arguments.before);
-  const ModelDiff result = diff(before, Model::open(arguments.after), arguments.threads);
+  const Model after = Model::open(arguments.after);
+  const auto report_on = [&](const ModelDiff& difference) {
+    return plan_report(before, after, difference, *arguments.report, {arguments.force});
+  };
+  if (arguments.report) report_on({});  // A bad path is refused before the long part.
+  const ModelDiff result = diff(before, after, arguments.threads);
+  if (arguments.report) run(report_on(result), {.threads = 1});
   if (arguments.json) {
     print_json(diff_json(result));
   } else if (result.identical()) {
@@ -127,6 +137,9 @@ Action define_diff(CLI::App& app) {
   app.add_option("B", arguments->after, "The model to compare with it")->required();
   app.add_option("-t,--threads", arguments->threads, "Default: one for each core");
   app.add_flag("--json", arguments->json, "Print one JSON object");
+  app.add_option("--report", arguments->report, "Write a page on B's errors and bytes")
+      ->type_name("FILE.html");
+  app.add_flag("-f,--force", arguments->force, "Let that page replace a file of another kind");
   return [arguments] { return run_diff(*arguments); };
 }
 

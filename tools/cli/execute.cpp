@@ -21,7 +21,7 @@ RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
 
 }  // namespace
 
-int execute(const Plan& plan, const RunFlags& flags) {
+int execute(const Plan& plan, const RunFlags& flags, const Plan* report) {
   Team* team = meet_team ? meet_team() : nullptr;
   std::vector<std::string> warnings = plan.warnings;
   if (const auto lack = flags.dry_run ? lack_of_space(plan) : std::nullopt)
@@ -34,6 +34,7 @@ int execute(const Plan& plan, const RunFlags& flags) {
     const Stopwatch watch;
     outcome = Outcome{run_with_bar(plan, flags.threads, team), watch.seconds()};
   }
+  if (report != nullptr) run(*report, {.threads = 1, .team = team});
   if (flags.json) {
     print_plan_json(plan, warnings, outcome);
   } else {

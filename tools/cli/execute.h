@@ -15,8 +15,8 @@ struct RunFlags {
 };
 
 /// Prints the warnings. Then shows the plan, or runs it with a progress bar and shows the result.
-/// Returns the exit status.
-int execute(const Plan& plan, const RunFlags& flags);
+/// A `report` is run after the plan, and in a dry run too. Returns the exit status.
+int execute(const Plan& plan, const RunFlags& flags, const Plan* report = nullptr);
 
 /// Makes execute() work in a team. It calls `meet` once it has a plan, which gives the team.
 void execute_in_team(std::function<Team*()> meet);

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <memory>
 
 #include "command.h"
@@ -10,6 +11,7 @@
 #include "quantize_targets.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/import.h"
+#include "quantmill/tools/report.h"
 #include "quantmill/tools/words.h"
 
 namespace quantmill::cli {
@@ -20,6 +22,9 @@ struct QuantizeArguments {
   std::vector<std::string> words;
   std::string architecture;
   bool keep_split = false;
+  std::optional<Budget> budget;
+  std::string budget_label;
+  std::optional<std::string> report;
   QuantizeOptions options;
   RunFlags run;
 };
@@ -63,6 +68,40 @@ void add_type_flags(CLI::App& app, QuantizeOptions& options) {
                "Quantize tensors again that have fewer than 8 bits");
 }
 
+double parse_bits(const std::string& text) {
+  double bits = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, bits);
+  if (error == std::errc() && stop == end) return bits;
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("--target-bpw: \"{}\" is not a number such as 4.2", text));
+}
+
+void add_budget_flags(CLI::App& app, QuantizeArguments& arguments) {
+  add_valued(app, "--target-size", "SIZE", "In place of PRESET: lose least within 7.5G, 8GiB, ...",
+             [&](const std::string& text) {
+               arguments.budget = {.bytes = parse_size(text)};
+               arguments.budget_label = text;
+               std::erase(arguments.budget_label, ' ');
+             });
+  add_valued(app, "--target-bpw", "BITS", "The same, in bits per weight",
+             [&](const std::string& text) {
+               arguments.budget = {.bits_per_weight = parse_bits(text)};
+               arguments.budget_label = text + "bpw";
+             })
+      ->excludes("--target-size");
+  add_valued(app, "--allow-types", "A,B,...", "The only types that a size target may choose",
+             [&](const std::string& list) {
+               const std::vector<std::string> names = comma_items(list);
+               if (names.empty()) {
+                 throw Error(ErrorCode::kInvalidArgument, "--allow-types names no type");
+               }
+               for (const std::string& name : names) {
+                 arguments.options.allowed_types.push_back(parse_type(name));
+               }
+             });
+}
+
 void add_quality_flags(CLI::App& app, QuantizeOptions& options) {
   add_valued(app, "--imatrix", "FILE", "An importance matrix, in GGUF or the legacy format",
              [&](const std::string& path) {
@@ -98,14 +137,18 @@ void add_content_flags(CLI::App& app, QuantizeOptions& options) {
 int quantize(QuantizeArguments& arguments) {
   QuantizeOptions& options = arguments.options;
   const QuantizeWords words =
-      parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
+      arguments.budget ? parse_budget_words(arguments.input, arguments.words, *arguments.budget, arguments.budget_label) : parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
   arguments.run.threads = words.threads.value_or(arguments.run.threads);
+  options.threads = arguments.run.threads;
   options.force = arguments.run.force;
   if (arguments.keep_split) options.sharding.by = Sharding::By::kSource;
   if (options.sharding.metadata_shard) options.sharding = or_default(options.sharding);
 
   const Source source = open_source(arguments.input, arguments.architecture);
-  return execute(plan_quantize(source, words.targets, options), arguments.run);
+  const Plan plan = plan_quantize(source, words.targets, options);
+  if (!arguments.report) return execute(plan, arguments.run);
+  const Plan report = plan_report(plan, *arguments.report, {options.force, options.threads});
+  return execute(plan, arguments.run, &report);
 }
 
 Action define_quantize(CLI::App& app) {
@@ -120,6 +163,7 @@ Action define_quantize(CLI::App& app) {
   add_word("OUTPUT", "A file or FOLDER/. Default: ggml-model-PRESET.gguf beside INPUT");
   add_word("PRESET", presets_help());
   add_word("THREADS", "As --threads");
+  add_budget_flags(app, *arguments);
   add_type_flags(app, arguments->options);
   add_quality_flags(app, arguments->options);
   add_content_flags(app, arguments->options);
@@ -128,14 +172,17 @@ Action define_quantize(CLI::App& app) {
   add_shard_flags(app, arguments->options.sharding);
   app.add_flag("--keep-split", arguments->keep_split, "Cut the output into shards as the input is")
       ->excludes("--split-max-tensors", "--split-max-size", "--split-by-layers");
+  add_valued(app, "--report", "FILE.html", "Write a page on errors and bytes, even in a dry run",
+             [&given = *arguments](const std::string& path) { given.report = path; });
   add_run_flags(app, arguments->run, "Let a pattern match nothing, and replace a float model");
   return [arguments] { return quantize(*arguments); };
 }
 
 const Command kQuantizeCommand(
-    "quantize", "Convert a model's weights to a preset's mix of types.",
+    "quantize", "Convert a model's weights to a preset's mix of types, or to a size.",
     "  quantmill quantize model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
     "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
+    "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
     "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"
     "  quantmill quantize --like published.gguf --split-max-size 48G tuned-BF16.gguf tuned.gguf",
     define_quantize);

@@ -38,6 +38,10 @@ std::string_view label_of(const Preset& preset, std::string_view typed) {
                                                                          : preset.alias;
 }
 
+fs::path default_output(const fs::path& input, std::string_view label) {
+  return input.parent_path() / fmt::format("ggml-model-{}.gguf", label);
+}
+
 std::vector<Target> targets_of(const fs::path& input, const std::optional<fs::path>& output,
                                const std::string& list) {
   const std::vector<std::string> items = comma_items(list);
@@ -51,8 +55,7 @@ std::vector<Target> targets_of(const fs::path& input, const std::optional<fs::pa
     if (std::ranges::count(targets, &preset, &Target::preset) > 0) continue;
     const fs::path path =
         is_folder ? *output / conventional_name(input, preset.name)
-                  : output.value_or(input.parent_path() /
-                                    fmt::format("ggml-model-{}.gguf", label_of(preset, item)));
+                  : output.value_or(default_output(input, label_of(preset, item)));
     targets.push_back({path, &preset});
   }
   if (output && !is_folder && targets.size() > 1) {
@@ -99,6 +102,24 @@ QuantizeWords parse_quantize_words(const fs::path& input, std::span<const std::s
                                                  : "PRESET is missing; Q4_K_M is a common one");
   }
   if (!words.empty()) result.threads = parse_count("THREADS", take(), INT_MIN);
+  return result;
+}
+
+QuantizeWords parse_budget_words(const fs::path& input, std::span<const std::string> words,
+                                 const Budget& budget, std::string_view label) {
+  QuantizeWords result;
+  if (!words.empty() && is_number(words.back())) {
+    result.threads = parse_count("THREADS", words.back(), INT_MIN);
+    words = words.first(words.size() - 1);
+  }
+  if (words.size() > 1 || (words.size() == 1 && looks_like_presets(words[0]))) {
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        fmt::format("a size target takes the place of a preset; leave out \"{}\"", words.back()));
+  }
+  fs::path output = words.empty() ? default_output(input, label) : fs::path(words[0]);
+  if (!output.empty() && !output.has_filename()) output /= conventional_name(input, label);
+  result.targets = {{output, nullptr, budget}};
   return result;
 }
 

@@ -126,6 +126,7 @@ void choose_by_options(std::vector<Candidate>& candidates, const QuantizeOptions
   check_weight_type(options.output_tensor_type, "--output-tensor-type");
   check_weight_type(options.token_embedding_type, "--token-embedding-type");
   for (const TypeRule& rule : options.tensor_types) check_weight_type(rule.type, "--tensor-type");
+  for (const DType type : options.allowed_types) check_weight_type(type, "--allow-types");
 
   std::vector<Candidate*> weights;
   for (Candidate& candidate : candidates) {
@@ -137,24 +138,29 @@ void choose_by_options(std::vector<Candidate>& candidates, const QuantizeOptions
   if (like != nullptr) choose_by_example(candidates, *like, options, warnings);
 }
 
+void choose_for_tied_embedding(std::vector<Candidate>& candidates, const QuantizeOptions& options) {
+  if (!options.output_tensor_type) return;
+  for (Candidate& candidate : candidates) {
+    if (!candidate.is_weights || candidate.choice || !is_tied_embedding(candidate)) continue;
+    candidate.choice = {*options.output_tensor_type, "--output-tensor-type, for a tied embedding"};
+  }
+}
+
 void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
                       const ModelTraits& model, const QuantizeOptions& options,
                       std::vector<std::string>& warnings) {
   const bool uniform = options.pure || !is_quantized(*preset.base);
+  if (!uniform) choose_for_tied_embedding(candidates, options);
   for (Candidate& candidate : candidates) {
     if (!candidate.is_weights || candidate.choice) continue;
-    const bool flag_fits = is_tied_embedding(candidate) && options.output_tensor_type;
     if (uniform) {
       candidate.choice = {*preset.base,
                           options.pure ? "--pure" : fmt::format("{} base type", preset.name)};
-      if (flag_fits) {
+      if (is_tied_embedding(candidate) && options.output_tensor_type) {
         warnings.emplace_back(
             "under --pure and the float presets, --output-tensor-type does not reach a tied "
             "embedding; --token-embedding-type does");
       }
-    } else if (flag_fits) {
-      candidate.choice = {*options.output_tensor_type,
-                          "--output-tensor-type, for a tied embedding"};
     } else {
       candidate.choice = preset_type(preset, model, candidate.traits);
     }

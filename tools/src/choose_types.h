@@ -33,6 +33,9 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
 void choose_by_options(std::vector<Candidate>& candidates, const QuantizeOptions& options,
                        const Model* like, std::vector<std::string>& warnings);
 
+/// Gives a tied embedding that has no choice yet the type of --output-tensor-type, if there is one.
+void choose_for_tied_embedding(std::vector<Candidate>& candidates, const QuantizeOptions& options);
+
 /// Chooses for the remaining weights.
 void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
                       const ModelTraits& model, const QuantizeOptions& options,

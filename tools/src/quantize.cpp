@@ -6,6 +6,7 @@
 #include <bit>
 #include <set>
 
+#include "budget.h"
 #include "choose_types.h"
 #include "gguf_output.h"
 #include "model_helpers.h"
@@ -88,6 +89,7 @@ class QuantizePlanner {
     Metadata overridden = metadata_;
     apply_overrides(overridden);
     check_split_keys(metadata_, overridden);
+    alignment_ = alignment_of(overridden);
     traits_.emplace(overridden, has_imatrix());
     if (source.model.shards().empty() && traits_->architecture.empty()) {
       plan.warnings.emplace_back("the output names no architecture; --arch gives it one");
@@ -109,26 +111,39 @@ class QuantizePlanner {
   }
 
   Output plan(const Target& target, std::vector<std::string>& warnings) const {
+    if (target.budget) {
+      const auto make_output = [&](std::vector<Candidate> chosen, std::vector<std::string>& notes) {
+        return output_of(target, nullptr, std::move(chosen), notes);
+      };
+      return output_within(*target.budget, candidates_, *traits_, options_, alignment_, make_output,
+                           warnings);
+    }
     if (target.preset == nullptr && !like_) {
-      throw Error(ErrorCode::kInvalidArgument, "a preset is needed, such as Q4_K_M");
+      throw Error(ErrorCode::kInvalidArgument, "a preset such as Q4_K_M is needed, or a size target");
     }
     const Preset* preset = target.preset != nullptr ? target.preset : preset_of(*like_);
+    return output_of(target, preset, choose(preset, warnings), warnings);
+  }
+
+ private:
+  Output output_of(const Target& target, const Preset* preset, std::vector<Candidate> chosen,
+                   std::vector<std::string>& warnings) const {
     std::vector<PlannedTensor> tensors =
-        settle_types(choose(preset, warnings), preset, has_imatrix(), options_, warnings);
+        settle_types(std::move(chosen), preset, has_imatrix(), options_, warnings);
     fold_nvfp4_scales(source_.model, tensors);
     for (const PlannedTensor& tensor : tensors) check_nvfp4_range(tensor);
 
+    const Metadata metadata = metadata_for(target.budget ? nearest_preset(tensors) : preset);
     const Sharding& sharding = options_.sharding;
     if (sharding.by == Sharding::By::kSource) sort_as_in_source(tensors);
     const bool is_one_file = sharding.by == Sharding::By::kNothing;
     Output output = gguf_output(is_one_file ? target.output : shard_prefix(target.output),
-                                metadata_for(preset), std::move(tensors), sharding, warnings);
+                                metadata, std::move(tensors), sharding, warnings);
     output.replace = options_.force ? Replace::kAnyFile : Replace::kAllButFloatModel;
     if (preset != nullptr) output.preset = preset->name;
     return output;
   }
 
- private:
   static bool is_copy(const Preset* preset) { return preset != nullptr && !preset->base; }
 
   bool has_imatrix() const { return !imatrix_.entries.empty(); }
@@ -186,10 +201,10 @@ class QuantizePlanner {
   Metadata metadata_for(const Preset* preset) const {
     Metadata metadata = metadata_;
     set_last(metadata, "general.quantization_version", std::uint32_t{2});
+    const Metadata* example = is_copy(preset) ? &metadata_ : like_ ? &like_->metadata() : nullptr;
     if (preset != nullptr && preset->id) {
       set_last(metadata, kFileTypeKey, *preset->id);
-    } else if (const Value* id =
-                   (is_copy(preset) ? metadata_ : like_->metadata()).find(kFileTypeKey)) {
+    } else if (const Value* id = example != nullptr ? example->find(kFileTypeKey) : nullptr) {
       set_last(metadata, kFileTypeKey, *id);
     } else {
       metadata.erase(kFileTypeKey);
@@ -217,6 +232,7 @@ class QuantizePlanner {
   const Source& source_;
   const QuantizeOptions& options_;
   Metadata metadata_;
+  std::uint64_t alignment_ = 0;
   Imatrix imatrix_;
   std::optional<Model> like_;
   std::optional<ModelTraits> traits_;
@@ -246,6 +262,7 @@ std::string conventional_name(const std::filesystem::path& input, std::string_vi
 
 Plan plan_quantize(const Source& source, std::span<const Target> targets,
                    const QuantizeOptions& options) {
+  for (const Target& target : targets) check_budget(target, options);
   Plan plan;
   plan.effort = options.effort;
   plan.require_finite = true;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "model_helpers.h"
+#include "name_list.h"
 #include "output_importance.h"
 #include "quantmill/tools/words.h"
 #include "text_tools.h"
@@ -51,23 +52,21 @@ std::optional<DType> safer_without_importance(DType type, const Preset* preset, 
   return std::nullopt;
 }
 
-/// Names of tensors for a warning.
-class NameList {
- public:
-  void add(std::string name) {
-    if (count_++ < kShown) names_.push_back(std::move(name));
-  }
-  std::size_t size() const noexcept { return count_; }
-  std::string text() const {
-    return joined(names_, ", ") +
-           (count_ > kShown ? fmt::format(" and {} more", count_ - kShown) : "");
-  }
+bool is_in_layers(const PlannedTensor& tensor) {
+  const Role role = role_of(tensor.name);
+  return role != Role::kOutput && role != Role::kEmbedding;
+}
 
- private:
-  static constexpr std::size_t kShown = 3;
-  std::vector<std::string> names_;
-  std::size_t count_ = 0;
-};
+std::uint64_t importance_size(const Shape& shape) {
+  return shape.row_length() * matrix_count(shape);
+}
+
+/// The candidate's entry if it can be used, else null.
+const Importance* usable_entry(const Candidate& candidate) {
+  const Importance* entry = candidate.importance.get();
+  const bool fits = entry != nullptr && entry->size() == importance_size(candidate.tensor.shape());
+  return fits && entry->known ? entry : nullptr;
+}
 
 class Settlement {
  public:
@@ -125,8 +124,8 @@ class Settlement {
     const Role role = role_of(tensor.name);
     if (const Importance* entry = candidate.importance.get();
         entry && tensor.shape().elements() > 0) {
-      const std::uint64_t needed = tensor.shape().row_length() * matrix_count(tensor.shape());
-      if (entry->size() == needed && entry->known) {
+      const std::uint64_t needed = importance_size(tensor.shape());
+      if (usable_entry(candidate) != nullptr) {
         tensor.importance = candidate.importance;
         return note_unreached_experts(tensor);
       }
@@ -139,7 +138,7 @@ class Settlement {
                         options_.imatrix.string(), tensor.source.name(), entry->size(), needed));
       }
     }
-    do_without_importance(tensor, role != Role::kOutput && role != Role::kEmbedding);
+    do_without_importance(tensor, is_in_layers(tensor));
     if (candidate.guessed_importance && !tensor.is_copy()) {
       tensor.importance = candidate.guessed_importance;
       tensor.reason += fmt::format("; importance from {}", kOutputNorm);
@@ -188,8 +187,7 @@ class Settlement {
 
   void check_requantizing(const PlannedTensor& tensor) const {
     const DType from = tensor.source.type();
-    if (options_.allow_requantize || tensor.is_copy() || !is_quantized(tensor.type) ||
-        bits_per_value(from) >= 8) {
+    if (options_.allow_requantize || tensor.is_copy() || !adds_second_loss(from, tensor.type)) {
       return;
     }
     throw Error(
@@ -213,6 +211,18 @@ class Settlement {
 };
 
 }  // namespace
+
+const Importance* importance_for(const Candidate& candidate) {
+  const Importance* entry = usable_entry(candidate);
+  return entry != nullptr ? entry : candidate.guessed_importance.get();
+}
+
+bool lacks_importance_for(const Candidate& candidate, DType type) {
+  return usable_entry(candidate) == nullptr &&
+         safer_without_importance(type, nullptr, is_in_layers(candidate.tensor));
+}
+
+bool adds_second_loss(DType from, DType to) { return is_quantized(to) && bits_per_value(from) < 8; }
 
 std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates, const Preset* preset,
                                         bool has_imatrix, const QuantizeOptions& options,

@@ -93,7 +93,12 @@ class Plan:
         override_kv: Sequence[str],
         prune_layers: Sequence[int],
         split_max_size: int | None,
+        target_size: int | None,
+        target_bpw: float | None,
+        allow_types: Sequence[str],
+        threads: int,
     ) -> Plan: ...
+    def report(self, page: _Path, force: bool, threads: int, /) -> Plan: ...
     @staticmethod
     def write(model: Model, path: _Path, force: bool, /) -> Plan: ...
     @property

@@ -93,12 +93,17 @@ def quantize(
     override_kv: Sequence[str] = (),
     prune_layers: Sequence[int] = (),
     split_max_size: int | None = None,
+    target_size: int | None = None,
+    target_bpw: float | None = None,
+    allow_types: Sequence[str] = (),
+    report: Path | None = None,
 ) -> Result:
     """Do what `quantmill quantize` does. The options are its flags.
 
     `progress` is called on this thread with the part that is done: first 0, and last 1, when the
     output is in place. An exception from it, or Ctrl-C, stops the run and passes through; the same
-    call then goes on from where it stopped. `tensor_types` maps patterns to types.
+    call then goes on from where it stopped. `tensor_types` maps patterns to types. Sizes are
+    in bytes.
     """
     plan = _core.Plan.quantize(
         input,
@@ -120,5 +125,13 @@ def quantize(
         override_kv=override_kv,
         prune_layers=prune_layers,
         split_max_size=split_max_size,
+        target_size=target_size,
+        target_bpw=target_bpw,
+        allow_types=allow_types,
+        threads=threads,
     )
-    return _carry_out(plan, threads, progress, dry_run)
+    page = None if report is None else plan.report(report, force, threads)
+    result = _carry_out(plan, threads, progress, dry_run)
+    if page is not None:
+        page.run(1, None)
+    return result

@@ -10,6 +10,7 @@
 
 #include "bindings.h"
 #include "quantmill/tools/import.h"
+#include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
 #include "quantmill/tools/words.h"
 
@@ -33,7 +34,9 @@ Plan plan_one(const Path& input, const Path& output, const std::optional<std::st
               const std::optional<Path>& like, const Texts& include_weights,
               const Texts& exclude_weights, const Texts& override_kv,
               const std::vector<std::uint32_t>& prune_layers,
-              std::optional<std::uint64_t> split_max_size) {
+              std::optional<std::uint64_t> split_max_size,
+              std::optional<std::uint64_t> target_size, std::optional<double> target_bpw,
+              const Texts& allow_types, int threads) {
   QuantizeOptions options;
   options.imatrix = imatrix.value_or("");
   options.effort = effort_named(effort);
@@ -52,8 +55,15 @@ Plan plan_one(const Path& input, const Path& output, const std::optional<std::st
   options.override_kv = override_kv;
   options.prune_layers = prune_layers;
   if (split_max_size) options.sharding = {Sharding::By::kBytes, *split_max_size};
-  const Target target{output, preset ? &parse_preset(*preset) : nullptr};
+  for (const std::string& type : allow_types) options.allowed_types.push_back(parse_type(type));
+  options.threads = threads;
+  Target target{output, preset ? &parse_preset(*preset) : nullptr};
+  if (target_size || target_bpw) target.budget = {target_size.value_or(0), target_bpw.value_or(0)};
   return plan_quantize(open_source(input, arch), {&target, 1}, options);
+}
+
+Plan report_of(const Plan& plan, const Path& page, bool force, int threads) {
+  return plan_report(plan, page, {force, threads});
 }
 
 void run_plan(const Plan& plan, int threads, nb::handle progress) {
@@ -107,8 +117,9 @@ void bind_writing(nb::module_& module) {
                   "allow_requantize"_a, "force"_a, "output_tensor_type"_a.none(),
                   "token_embedding_type"_a.none(), "tensor_types"_a, "like"_a.none(),
                   "include_weights"_a, "exclude_weights"_a, "override_kv"_a, "prune_layers"_a,
-                  "split_max_size"_a.none(), nb::call_guard<nb::gil_scoped_release>())
+                  "split_max_size"_a.none(), "target_size"_a.none(), "target_bpw"_a.none(), "allow_types"_a, "threads"_a, nb::call_guard<nb::gil_scoped_release>())
       .def_static("write", plan_merge, nb::call_guard<nb::gil_scoped_release>())
+      .def("report", report_of, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("output_bytes", &Plan::bytes)
       .def_prop_ro("files", files_of)
       .def_prop_ro("tensors", tensors_of)

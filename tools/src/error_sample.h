@@ -1,0 +1,37 @@
+// What a type would cost a tensor, measured by encoding a few of its rows.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "quantmill/tools/plan.h"
+
+namespace quantmill {
+
+/// Some rows of a tensor, with the weight of each value. All sums are means for one row, and are
+/// the same on every machine.
+class ErrorSample {
+ public:
+  /// `importance` is null or fits the tensor, which has elements. Throws kNotFinite and kIo.
+  ErrorSample(const PlannedTensor& tensor, const Importance* importance);
+
+  /// The squared error of a row's product with a typical input, after any error feedback. Empty if
+  /// the values are too large for the type, whose blocks must divide the rows.
+  std::optional<double> squared_error(DType type, Effort effort) const;
+
+  /// The square of that product, with the largest inputs clipped. Those are mostly a constant
+  /// offset, against which every error would look small.
+  double squared_signal() const noexcept { return squared_signal_; }
+
+ private:
+  std::size_t rows_ = 0;
+  std::vector<float> values_;
+  // These have a weight for each value, or are empty. The last two stand in for the importance
+  // where a type takes feedback.
+  std::vector<float> importance_;
+  std::vector<float> pivots_;
+  std::vector<float> joint_pivots_;
+  double squared_signal_ = 0;
+};
+
+}  // namespace quantmill
