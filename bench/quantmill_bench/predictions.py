@@ -3,11 +3,22 @@
 The figure that it prints is the same, but after a short run it often exits before printing it.
 """
 
+import random
 import struct
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def random_text() -> str:
+    """A text for models with random weights and a vocabulary of bytes, in which no token is common.
+
+    In real text a space is three tokens, and those are half of all. KLD would then mostly tell how
+    rounding happened to treat these three, and differ by 30% between equally good files.
+    """
+    letters = [*range(0x21, 0x7F)] * 10 + [*range(0xA1, 0x800, 3)]
+    return "".join(map(chr, random.Random(0).choices(letters, k=4096)))
 
 
 def log_probabilities(path: Path) -> NDArray[np.float64]:

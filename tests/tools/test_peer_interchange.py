@@ -5,17 +5,19 @@ from pathlib import Path
 import pytest
 from model_files import keys_of, types_of
 
-from quantmill_bench.predictions import mean_kld
+from quantmill_bench.predictions import mean_kld, random_text
 
 INFERENCE = ["-c", 64, "-t", 1, "--fit", "off", "--no-warmup", "--check-tensors"]
 
 
 @pytest.fixture
-def kld(peer, source_dir):
+def kld(peer):
     """kld(model, *files): each file's divergence from the model, as llama.cpp runs them."""
 
+    Path("text").write_text(random_text(), "utf-8")
+
     def predict(model, saved):
-        flags = ["-f", source_dir / "LICENSE", "--chunks", 16, "--kl-divergence-base", saved]
+        flags = ["-f", "text", "--chunks", 32, "--kl-divergence-base", saved]
         peer("llama-perplexity", "-m", model, *flags, *INFERENCE, env={"OMP_NUM_THREADS": "1"})
         return Path(saved)
 

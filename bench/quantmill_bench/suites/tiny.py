@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..cache import cached_file, cached_result, scratch
-from ..models import infer, source_code
-from ..predictions import mean_kld
+from ..models import infer
+from ..predictions import mean_kld, random_text
 from ..programs import PEER_RELEASE, QUANTMILL, ROOT, Command, log, peer, run
 from ..report import MISSING, Report, Row, change, table
 
 SHAPES = ("tiny-llama", "tiny-moe")
-CHUNKS = 4
+TOKENS: Command = ("-c", 64, "--chunks", 32)
 MOST_RATIO = 1.1
 #: Below this KLD, the ratio of two is noise.
 NEGLIGIBLE = 0.001
@@ -25,28 +25,32 @@ def peer_presets() -> list[str]:
 
 
 def predict(model: Path, predictions: Path) -> Path:
-    text: Command = ["-f", source_code(), "--chunks", CHUNKS]
-    flags: Command = ["--check-tensors", "--kl-divergence-base", predictions]
-    infer("llama-perplexity", "-m", model, *text, *flags)
+    text = cached_file(
+        "models/random.txt", [random_text()], lambda p: p.write_text(random_text(), "utf-8")
+    )
+    flags: Command = ["--check-tensors", "--no-warmup", "--kl-divergence-base", predictions]
+    infer("llama-perplexity", "-m", model, "-f", text, *TOKENS, *flags)
     return predictions
 
 
 def tiny_model(shape: str) -> Path:
     """A model that llama.cpp can run. Its predictions lie beside it, as .kld."""
-    script, text = ROOT / "tests/generators/make_skeleton.py", source_code()
+    script = ROOT / "tests/generators/make_skeleton.py"
 
     def make(path: Path) -> None:
         run([sys.executable, script, shape, path, "--random", "--tokenizer"])
         predict(path, path.with_suffix(".kld"))
 
-    return cached_file(f"models/{shape}-runnable.gguf", [PEER_RELEASE, script, text, CHUNKS], make)
+    recipe: Command = [PEER_RELEASE, script, random_text(), *TOKENS]
+    return cached_file(f"models/{shape}-runnable.gguf", recipe, make)
 
 
 def kld(model: Path, file: Path) -> float:
     base = model.with_suffix(".kld")
 
     def judge() -> dict[str, float]:
-        return {"kld": mean_kld(base, predict(file, file.with_suffix(".kld")))}
+        with scratch() as folder:
+            return {"kld": mean_kld(base, predict(file, folder / "other.kld"))}
 
     return float(cached_result(["kld", PEER_RELEASE, file, base], judge)["kld"])
 
@@ -63,14 +67,13 @@ def compare(shape: str, preset: str, imatrix: bool) -> Row | None:
             return None
         log(f"comparing {preset} on {shape}")
         run(command)
-
-        def judge_peer() -> dict[str, float]:
-            run([peer("llama-quantize"), *flags, model, folder / "peer.gguf", preset, 1])
-            return {"kld": kld(model, folder / "peer.gguf")}
-
-        recipe: Command = ["tiny", PEER_RELEASE, model.with_suffix(".kld"), preset, *flags]
-        row: Row = {"model": shape, "case": preset, "imatrix": imatrix, "kld": kld(model, ours)}
-        row["peer_kld"] = cached_result(recipe, judge_peer)["kld"]
+        theirs = cached_file(
+            f"quantized/{shape}.{preset}{'.imatrix' * imatrix}.gguf",
+            [PEER_RELEASE, model, *flags],
+            lambda path: run([peer("llama-quantize"), *flags, model, path, preset, 1]),
+        )
+        row: Row = {"model": shape, "case": preset, "imatrix": imatrix}
+        row |= {"kld": kld(model, ours), "peer_kld": kld(model, theirs)}
     if row["kld"] > max(MOST_RATIO * row["peer_kld"], NEGLIGIBLE):
         row["failure"] = f"{preset} on {shape}: KLD {row['kld']}, and the peer's {row['peer_kld']}"
     return row
