@@ -103,7 +103,11 @@ def test_a_pattern_that_matches_nothing_needs_force(plan, refused, llama):
 
 
 def test_a_pattern_cannot_take_exponential_time(refused, llama):
-    refused("matches no", "quantize", llama, "o", "Q4_0", "--tensor-type", "((.*)*)*!=Q8_0")
+    args = ["quantize", llama, "o", "Q4_0", "--tensor-type"]
+    refused("matches no", *args, "((.*)*)*!=Q8_0")
+    refused("matches no", *args, "(?=(a))(?![(])(?=b)=Q8_0")
+    refused("inside another", *args, r"(?=.*[)]\)(?=.*a))=Q8_0")
+    refused("repeats too much", *args, "(a?){99999}=Q8_0")
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,31 @@ namespace {
 
 constexpr std::size_t kLongestPattern = 2048;
 
+/// Each level of those multiplies the time of a search by the length of the name.
+bool nests_look_aheads(std::string_view pattern) {
+  int depth = 0;  // Of groups, from a look-ahead on.
+  bool in_class = false;
+  for (; !pattern.empty(); pattern.remove_prefix(1)) {
+    if (pattern.front() == '\\' && pattern.size() > 1) {
+      pattern.remove_prefix(1);
+    } else if (in_class || pattern.front() == '[') {
+      in_class = pattern.front() != ']';
+    } else if (pattern.starts_with("(?=") || pattern.starts_with("(?!")) {
+      if (depth++ > 0) return true;
+    } else if (depth > 0) {
+      depth += int{pattern.front() == '('} - int{pattern.front() == ')'};
+    }
+  }
+  return false;
+}
+
 std::regex compile_pattern(const std::string& pattern) {
   const auto refusal = [&](std::string_view cause) {
     return Error(ErrorCode::kInvalidArgument,
                  fmt::format("the pattern \"{:.100}\" {}", pattern, cause));
   };
   if (pattern.size() > kLongestPattern) throw refusal("is longer than 2048 bytes");
+  if (nests_look_aheads(pattern)) throw refusal("has a look-ahead inside another");
   // Backtracking is faster, but once a pattern has choices it can take exponential time.
   auto flags = std::regex::ECMAScript | std::regex::icase;
   if (pattern.find_first_of("*+?{|") != std::string::npos)
@@ -27,6 +46,7 @@ std::regex compile_pattern(const std::string& pattern) {
   try {
     return std::regex(pattern, flags);
   } catch (const std::regex_error& error) {
+    if (error.code() == std::regex_constants::error_space) throw refusal("repeats too much");
     throw refusal(fmt::format("is not a regular expression that can be used: {}", error.what()));
   }
 }

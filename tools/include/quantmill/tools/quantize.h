@@ -30,7 +30,8 @@ struct Source {
 };
 
 /// Gives `type` to the tensors in whose names `pattern` is found, in any letter case. The pattern
-/// is an ECMAScript regular expression of at most 2,048 bytes, without back-references.
+/// is an ECMAScript regular expression of at most 2,048 bytes, without back-references or
+/// nested look-aheads.
 struct TypeRule {
   std::string pattern;
   DType type = DType::F32;
