@@ -85,6 +85,17 @@ def test_quantize_writes_what_the_command_does(qm, quantmill, sample, tmp_path):
     assert [row.type for row in plan.tensors] == [t.dtype for t in qm.open(output).tensors.values()]
 
 
+def test_a_size_target_and_its_report(qm, sample, tmp_path):
+    output, page = tmp_path / "q.gguf", tmp_path / "q.html"
+    options = {"allow_types": ["Q4_K", "Q8_0"], "report": page}
+    result = qm.quantize(sample, output, target_size=1_900_000, **options)
+    assert 1_800_000 < output.stat().st_size <= 1_900_000
+    assert {row.type for row in result.tensors} == {"F32", "Q4_K", "Q8_0"}
+    assert "q.gguf" in page.read_text()
+    with pytest.raises(qm.Error, match="smallest possible"):
+        qm.quantize(sample, output, target_bpw=1)
+
+
 def test_an_exception_from_the_callback_passes_through(qm, sample, tmp_path):
     with pytest.raises(ZeroDivisionError):
         qm.quantize(sample, tmp_path / "q.gguf", "Q4_0", progress=lambda done: 1 / done)

@@ -84,6 +84,18 @@ def test_feedback_lowers_the_divergence(quantmill, peer, llama, text, imatrix):
     assert mean_kld(base, predict("with.gguf")) < 0.8 * mean_kld(base, predict("without.gguf"))
 
 
+def test_a_size_target_counts_on_feedback(plan, llama, imatrix):
+    def share_of_embedding():
+        flags = ("--imatrix", imatrix, "--allow-types", "Q4_K", "--target-bpw", 8)
+        reason = plan(*flags, llama)["reasons"]["token_embd.weight"]
+        return float(reason.split()[1].rstrip("%"))
+
+    # The embedding has no feedback, so its share of the loss grows as the others' falls.
+    with_feedback = share_of_embedding()
+    Path("c.feedback.gguf").unlink()
+    assert 1.2 < with_feedback / share_of_embedding() < 5
+
+
 def test_bytes_depend_on_neither_threads_nor_instruction_set(quantmill, llama, imatrix):
     quantmill("quantize", "--imatrix", imatrix, llama, "a.gguf", "IQ3_XS", 1)
     baseline = {"QUANTMILL_ISA": "baseline"}

@@ -163,6 +163,11 @@ def test_values_that_a_type_cannot_hold_rule_it_out(plan):
     assert plan("--target-bpw", 32, write_model("m.gguf", huge))["types"] == {"a.weight": "F32"}
 
 
+def test_a_type_that_runners_cannot_use_is_not_kept(plan):
+    model = write_model("m.gguf", {"a.weight": weights("a", 8, 256, dtype=np.float64)})
+    assert plan("--target-bpw", 64, model)["types"] == {"a.weight": "F16"}
+
+
 def test_a_quantized_source_needs_leave(quantmill, plan, refused, model):
     quantmill("quantize", "--pure", model, "q5.gguf", "Q5_0")
     refused("--allow-requantize", "quantize", "--target-bpw", 4, "q5.gguf", "o.gguf")

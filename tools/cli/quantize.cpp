@@ -137,7 +137,10 @@ void add_content_flags(CLI::App& app, QuantizeOptions& options) {
 int quantize(QuantizeArguments& arguments) {
   QuantizeOptions& options = arguments.options;
   const QuantizeWords words =
-      arguments.budget ? parse_budget_words(arguments.input, arguments.words, *arguments.budget, arguments.budget_label) : parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
+      arguments.budget
+          ? parse_budget_words(arguments.input, arguments.words, *arguments.budget,
+                               arguments.budget_label)
+          : parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
   arguments.run.threads = words.threads.value_or(arguments.run.threads);
   options.threads = arguments.run.threads;
   options.force = arguments.run.force;

@@ -53,9 +53,9 @@ std::vector<Target> targets_of(const fs::path& input, const std::optional<fs::pa
   for (const std::string& item : items) {
     const Preset& preset = parse_preset(item);
     if (std::ranges::count(targets, &preset, &Target::preset) > 0) continue;
-    const fs::path path =
-        is_folder ? *output / conventional_name(input, preset.name)
-                  : output.value_or(default_output(input, label_of(preset, item)));
+    const fs::path path = is_folder
+                              ? *output / conventional_name(input, preset.name)
+                              : output.value_or(default_output(input, label_of(preset, item)));
     targets.push_back({path, &preset});
   }
   if (output && !is_folder && targets.size() > 1) {

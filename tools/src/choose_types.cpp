@@ -15,11 +15,6 @@ bool holds_real_numbers(DType type) {
   return type_info(type).kind == TypeKind::kFloat || is_quantized(type);
 }
 
-bool can_hold_weights(DType type) {
-  return type_info(type).kind == TypeKind::kWeights || type == DType::F32 || type == DType::F16 ||
-         type == DType::BF16;
-}
-
 void check_weight_type(std::optional<DType> type, std::string_view flag) {
   if (!type || can_hold_weights(*type)) return;
   throw Error(ErrorCode::kInvalidArgument,
@@ -87,6 +82,11 @@ void choose_by_example(std::vector<Candidate>& candidates, const Model& like,
 }
 
 }  // namespace
+
+bool can_hold_weights(DType type) {
+  return type_info(type).kind == TypeKind::kWeights || type == DType::F32 || type == DType::F16 ||
+         type == DType::BF16;
+}
 
 std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const Imatrix& imatrix) {
   std::map<Role, std::int64_t> totals;

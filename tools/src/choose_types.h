@@ -25,6 +25,9 @@ struct Candidate {
   std::optional<TypeChoice> choice = {};
 };
 
+/// Whether runners can multiply by a matrix of this type.
+bool can_hold_weights(DType type);
+
 /// Classifies tensors. Their order is the one in which presets count them.
 std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const Imatrix& imatrix);
 

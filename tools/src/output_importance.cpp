@@ -34,7 +34,13 @@ std::shared_ptr<const Importance> importance_from_output_norm(
   std::ranges::sort(sorted);
   const float median = sorted[sorted.size() / 2];
   if (median == 0) return nullptr;
-  for (float& weight : weights) weight += median / 8;
+  // Columns with a large gain tend to have large inputs too, whose mean square is 1. So a weight w
+  // becomes (w + median/8) · r / mean(r), with r = w/median held between 1 and 10,000.
+  const auto input_of = [&](float weight) { return std::clamp(weight / median, 1.0F, 1e4F); };
+  double inputs = 0;
+  for (const float weight : weights) inputs += input_of(weight);
+  const auto mean_input = static_cast<float>(inputs / static_cast<double>(row_length));
+  for (float& weight : weights) weight = (weight + median / 8) * (input_of(weight) / mean_input);
   return std::make_shared<Importance>(
       Importance{Bytes::copy_of(std::as_bytes(std::span(weights))), {1.0F}, true});
 }

@@ -119,7 +119,8 @@ class QuantizePlanner {
                            warnings);
     }
     if (target.preset == nullptr && !like_) {
-      throw Error(ErrorCode::kInvalidArgument, "a preset such as Q4_K_M is needed, or a size target");
+      throw Error(ErrorCode::kInvalidArgument,
+                  "a preset such as Q4_K_M is needed, or a size target");
     }
     const Preset* preset = target.preset != nullptr ? target.preset : preset_of(*like_);
     return output_of(target, preset, choose(preset, warnings), warnings);
@@ -137,8 +138,8 @@ class QuantizePlanner {
     const Sharding& sharding = options_.sharding;
     if (sharding.by == Sharding::By::kSource) sort_as_in_source(tensors);
     const bool is_one_file = sharding.by == Sharding::By::kNothing;
-    Output output = gguf_output(is_one_file ? target.output : shard_prefix(target.output),
-                                metadata, std::move(tensors), sharding, warnings);
+    Output output = gguf_output(is_one_file ? target.output : shard_prefix(target.output), metadata,
+                                std::move(tensors), sharding, warnings);
     output.replace = options_.force ? Replace::kAnyFile : Replace::kAllButFloatModel;
     if (preset != nullptr) output.preset = preset->name;
     return output;

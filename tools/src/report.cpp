@@ -94,9 +94,10 @@ ReportedModel reported_diff(const Model& before, const Model& after, const Model
                                 : fmt::format("largest error {:.4g}", pair.distortion.max_error);
     }
   }
-  model.facts = {{"Source", format_size(summarize(before).file_bytes)},
-                 {"Relative error", fmt::format("{:.2f}%", 100 * difference.total.relative_error())},
-                 {"Keys that differ", std::to_string(difference.keys.size())}};
+  model.facts = {
+      {"Source", format_size(summarize(before).file_bytes)},
+      {"Relative error", fmt::format("{:.2f}%", 100 * difference.total.relative_error())},
+      {"Keys that differ", std::to_string(difference.keys.size())}};
   const auto is_gone = [](const UnmatchedTensor& tensor) { return !tensor.after; };
   if (const auto gone = std::ranges::count_if(difference.unmatched, is_gone)) {
     model.facts.emplace_back("Tensors that are gone", std::to_string(gone));

@@ -38,7 +38,7 @@ LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& option
   const PlannedTensor& tensor = candidate.tensor;
   std::vector<DType> allowed = options.allowed_types;
   if (allowed.empty()) {
-    allowed = {tensor.type};
+    if (can_hold_weights(tensor.type)) allowed = {tensor.type};
     std::ranges::remove_copy(usual_types(), std::back_inserter(allowed), tensor.type);
   }
   LegalTypes legal;

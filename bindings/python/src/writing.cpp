@@ -34,9 +34,8 @@ Plan plan_one(const Path& input, const Path& output, const std::optional<std::st
               const std::optional<Path>& like, const Texts& include_weights,
               const Texts& exclude_weights, const Texts& override_kv,
               const std::vector<std::uint32_t>& prune_layers,
-              std::optional<std::uint64_t> split_max_size,
-              std::optional<std::uint64_t> target_size, std::optional<double> target_bpw,
-              const Texts& allow_types, int threads) {
+              std::optional<std::uint64_t> split_max_size, std::optional<std::uint64_t> target_size,
+              std::optional<double> target_bpw, const Texts& allow_types, int threads) {
   QuantizeOptions options;
   options.imatrix = imatrix.value_or("");
   options.effort = effort_named(effort);
@@ -117,7 +116,8 @@ void bind_writing(nb::module_& module) {
                   "allow_requantize"_a, "force"_a, "output_tensor_type"_a.none(),
                   "token_embedding_type"_a.none(), "tensor_types"_a, "like"_a.none(),
                   "include_weights"_a, "exclude_weights"_a, "override_kv"_a, "prune_layers"_a,
-                  "split_max_size"_a.none(), "target_size"_a.none(), "target_bpw"_a.none(), "allow_types"_a, "threads"_a, nb::call_guard<nb::gil_scoped_release>())
+                  "split_max_size"_a.none(), "target_size"_a.none(), "target_bpw"_a.none(),
+                  "allow_types"_a, "threads"_a, nb::call_guard<nb::gil_scoped_release>())
       .def_static("write", plan_merge, nb::call_guard<nb::gil_scoped_release>())
       .def("report", report_of, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("output_bytes", &Plan::bytes)
