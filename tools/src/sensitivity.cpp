@@ -106,7 +106,11 @@ double Sensitivity::depth_factor(const TensorTraits& tensor) const {
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
   const double square = from_middle * from_middle;
   const double eighth_power = square * square * square * square;
-  return 0.8 + 0.3 * square + 2 * eighth_power * eighth_power;
+  const double curve = 0.8 + 0.3 * square + 2 * eighth_power * eighth_power;
+  // A few rows of the early down matrices hold huge weights, which a sample mostly misses. They
+  // make the first one 3 times as sensitive as the others in DistilGPT2, and 6 times in SmolLM2.
+  if (role != Role::kDown || 8.0 * *tensor.layer >= layers_) return curve;
+  return curve * (*tensor.layer == 0 ? 3 : 1.5);
 }
 
 }  // namespace quantmill
