@@ -125,14 +125,14 @@ class RealModel:
         limits: Command = ["-c", CONTEXT, "--chunks", CALIBRATION_CHUNKS]
         return ["calibrate", self.path, self.text("calibration"), *limits]
 
-    def moments(self) -> Path:
+    def moments(self, width: int | None = None) -> Path:
         """quantmill's own calibration, from the same tokens as imatrix()."""
-        arguments = self.calibrate_arguments()
+        arguments = [*self.calibrate_arguments(), *(["--width", width] if width else [])]
         # The program itself changes with every kernel, so its own sources stand for it.
         sources = sorted((ROOT / "tools/calibrate/src").iterdir())
         sources.append(ROOT / "tools/src/feedback_file.cpp")
         return cached_file(
-            f"models/{self.name}.moments.gguf",
+            f"models/{self.name}.moments{width or ''}.gguf",
             [PEER_RELEASE, *sources, *arguments],
             lambda path: run([QUANTMILL, *arguments, "-o", path]),
         )
