@@ -120,15 +120,17 @@ def test_a_tied_embedding_gets_the_precision_of_an_output(plan, model, tensors):
 
 
 def test_errors_are_measured_and_unknown_names_do(plan):
-    tensors = layers(4, "plain", "spiky", "zero", shape=(16, 256))
+    tensors = layers(4, "plain", "spiky", shape=(16, 256))
     for name, values in tensors.items():
         if "spiky" in name:
             values[:, ::16] *= 12
-        elif "zero" in name:
-            values[:] = 0
     result = plan("--target-bpw", 4.4, write_model("m.gguf", tensors))
     assert mean_bits(result, "spiky") > mean_bits(result, "plain")
-    assert mean_bits(result, "zero") == bits("Q2_K")
+
+
+def test_a_sample_of_zeros_does_not_starve_its_tensor(plan, skeleton):
+    result = plan("--target-size", "900M", skeleton("llama-3.2-1b"))
+    assert 0.99 * 900e6 <= result["output_bytes"] <= 900e6
 
 
 def test_coarse_types_are_only_for_tensors_with_importance(plan, model, imatrix):

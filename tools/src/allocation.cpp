@@ -1,6 +1,6 @@
 // Taking upgrades in the order of their gain per byte is optimal up to the first one that does not
-// fit. That one can be large, since an embedding may be a third of a model. So each of the largest
-// tensors then tries all its offers, while the others share the rest in the same way.
+// fit. That one can be large, since an embedding may be a third of a model. So a beam search tries
+// all offers of the largest tensors, while the others share the rest in the same way.
 #include "allocation.h"
 
 #include <algorithm>
@@ -12,6 +12,7 @@ namespace quantmill {
 namespace {
 
 constexpr std::size_t kLargestTensorsTried = 32;
+constexpr std::ptrdiff_t kBeamWidth = 8;
 
 double gain_per_byte(const Offer& from, const Offer& to) {
   return (from.damage - to.damage) / static_cast<double>(to.bytes - from.bytes);
@@ -57,10 +58,17 @@ class Selection {
     return take(menu, place);
   }
 
-  void climb(std::span<const Upgrade> upgrades) {
+  /// Takes the upgrades that fit. Returns the damage if a part of the first that does not could be
+  /// had, which nothing with the same pins can beat.
+  double climb(std::span<const Upgrade> upgrades) {
+    std::optional<double> bound;
     for (const Upgrade& step : upgrades) {
-      if (!pinned_[step.menu] && places_[step.menu] == step.from) take(step.menu, step.to);
+      if (pinned_[step.menu] || places_[step.menu] != step.from) continue;
+      if (!take(step.menu, step.to) && !bound) {
+        bound = damage() - step.gain * static_cast<double>(left_);
+      }
     }
+    return bound ? *bound : damage();
   }
 
   /// Spends the rest, also on offers that lie above the hull.
@@ -105,6 +113,12 @@ class Selection {
   std::uint64_t left_;
 };
 
+/// Some pinned offers, and the least damage that they may lead to.
+struct Trial {
+  Selection start;
+  double bound = 0;
+};
+
 }  // namespace
 
 Menu menu_of(std::vector<Offer> offers) {
@@ -119,11 +133,6 @@ Menu menu_of(std::vector<Offer> offers) {
 
 std::vector<Offer> allocate(std::span<const Menu> menus, std::uint64_t bytes) {
   const std::vector<Upgrade> upgrades = upgrades_by_gain(menus);
-  const auto completed = [&](Selection selection) {
-    selection.climb(upgrades);
-    selection.fill();
-    return selection;
-  };
   std::vector<std::size_t> largest(menus.size());
   std::iota(largest.begin(), largest.end(), 0);
   std::ranges::stable_sort(largest, std::greater(), [&](std::size_t menu) {
@@ -131,19 +140,23 @@ std::vector<Offer> allocate(std::span<const Menu> menus, std::uint64_t bytes) {
   });
   largest.resize(std::min(largest.size(), kLargestTensorsTried));
 
-  Selection start(menus, bytes);
-  Selection best = completed(start);
+  std::vector<Trial> beam{{Selection(menus, bytes)}};
+  Selection best = beam.front().start;
   for (const std::size_t menu : largest) {
-    std::optional<Selection> better_start;
-    for (std::size_t place = 0; place < menus[menu].size(); ++place) {
-      Selection pinned = start;
-      if (!pinned.pin(menu, place)) break;
-      if (Selection trial = completed(pinned); trial.damage() < best.damage()) {
-        best = std::move(trial);
-        better_start = std::move(pinned);
+    std::vector<Trial> trials;
+    for (const Trial& earlier : beam) {
+      for (std::size_t place = 0; place < menus[menu].size(); ++place) {
+        Selection start = earlier.start;
+        if (!start.pin(menu, place)) break;
+        Selection whole = start;
+        trials.push_back({std::move(start), whole.climb(upgrades)});
+        whole.fill();
+        if (whole.damage() < best.damage()) best = std::move(whole);
       }
     }
-    if (better_start) start = std::move(*better_start);
+    std::ranges::stable_sort(trials, {}, &Trial::bound);
+    trials.erase(trials.begin() + std::min(std::ssize(trials), kBeamWidth), trials.end());
+    beam = std::move(trials);
   }
   std::vector<Offer> offers;
   offers.reserve(menus.size());

@@ -65,7 +65,6 @@ Sensitivity::Sensitivity(std::span<const Candidate> candidates) {
 
 double Sensitivity::damage(const Candidate& candidate, double squared_error,
                            double squared_signal) const {
-  if (squared_signal == 0) return 0;
   return factor_of(candidate, squared_signal) * squared_error / squared_signal;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "error_sample.h"
@@ -65,17 +66,28 @@ LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& option
   return {.types = {DType::F16}, .fits_no_allowed_type = true};
 }
 
+/// A squared relative error that falls fourfold with each bit, as that of most weights does.
+double nominal_error(DType type) {
+  const double doubled = 2 * bits_per_value(type);
+  const double whole = std::floor(doubled);
+  return std::ldexp(2 - (doubled - whole), -static_cast<int>(whole));
+}
+
 Menu measured_menu(const Candidate& candidate, std::span<const DType> types,
                    const Sensitivity& sensitivity, Effort effort, std::uint64_t alignment) {
   const ErrorSample sample(candidate.tensor, importance_for(candidate));
+  // Rows of zeros say nothing of the other rows.
+  const bool is_blank = sample.squared_signal() == 0;
+  const double signal = is_blank ? 1 : sample.squared_signal();
   std::vector<Offer> offers;
   for (const DType type : types) {
-    const std::optional<double> error =
-        type == candidate.tensor.type ? 0.0 : sample.squared_error(type, effort);
+    const std::optional<double> error = type == candidate.tensor.type ? 0.0
+                                        : is_blank                    ? nominal_error(type)
+                                                   : sample.squared_error(type, effort);
     if (!error) continue;
     const std::uint64_t bytes = byte_size(type, candidate.tensor.shape());
     offers.push_back({type, (bytes + alignment - 1) / alignment * alignment,
-                      sensitivity.damage(candidate, *error, sample.squared_signal())});
+                      sensitivity.damage(candidate, *error, signal)});
   }
   if (offers.empty()) {
     throw Error(ErrorCode::kValueTooLarge,
