@@ -103,6 +103,7 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
   std::vector<Candidate> candidates;
   candidates.reserve(tensors.size());
   for (PlannedTensor& each : tensors) {
+    const bool takes_guess = guess && &each == &*output;
     Candidate& candidate = candidates.emplace_back(Candidate{std::move(each)});
     PlannedTensor& tensor = candidate.tensor;
     const Role role = role_of(tensor.name);
@@ -116,7 +117,7 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
                         candidate.is_weights ? earlier[role]++ : 0, totals[role]};
     const auto entry = imatrix.entries.find(tensor.source.name());
     if (entry != imatrix.entries.end()) candidate.importance = entry->second;
-    if (guess && &each == &*output) candidate.guessed_importance = guess;
+    if (takes_guess) candidate.guessed_importance = guess;
   }
   return candidates;
 }
