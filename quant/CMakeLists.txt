@@ -26,7 +26,7 @@ function(quantmill_add_kernels isa)
   # Optimised in every build type, and never across files: an inline function from outside the
   # namespace must leave no copy, or the linker could pick one with instructions that the CPU lacks.
   target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-exceptions ${ARGN}
-    $<$<CXX_COMPILER_ID:GNU>:-fno-var-tracking-assignments>
+    $<$<CONFIG:Debug,RelWithDebInfo>:-g1>
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=20000000 -Wno-pass-failed>)
   if(QUANTMILL_SANITIZE)
     # Only addresses are checked, in loops that stay rolled: more would take minutes to compile.

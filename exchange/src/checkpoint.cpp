@@ -206,7 +206,7 @@ std::string find_language_model(const TensorsByName& tensors, const json& config
   }
   const json::json_pointer place("/architectures/0");
   if (sign.empty() && config.contains(place) && config[place].is_string()) {
-    const std::string model_class = config[place];
+    std::string model_class = config[place];
     if (model_class.ends_with("LM") || model_class.ends_with("LMHeadModel")) return model_class;
   }
   return sign;

@@ -19,7 +19,9 @@ constexpr std::size_t kStreamedValues = std::size_t{16} << 20;
 void decode_streamed(const Transcoder& transcoder, const std::byte* blocks,
                      std::span<float> values) {
   constexpr std::size_t kLine = 16;
-  constexpr std::size_t kPart = 512;
+  constexpr std::size_t kPart = 256;
+  constexpr std::size_t kAheadBytes = 2048;
+  const std::size_t part_bytes = transcoder.bytes_of(kPart);
   // Only whole cache lines are fast, so what reaches into the next line waits for the next part.
   const std::size_t lag = reinterpret_cast<std::uintptr_t>(values.data()) / sizeof(float) % kLine;
   const auto stream = active_kernels().stream;
@@ -29,7 +31,11 @@ void decode_streamed(const Transcoder& transcoder, const std::byte* blocks,
     const std::size_t count = std::min(kPart, values.size() - at);
     const bool last = at + count == values.size();
     const std::size_t before = at == 0 ? 0 : lag;
-    transcoder.decode(blocks + transcoder.bytes_of(at), {part, count});
+    const std::byte* source = blocks + at / kPart * part_bytes;
+    for (std::size_t line = 0; line < part_bytes; line += 64) {
+      __builtin_prefetch(source + line + kAheadBytes);
+    }
+    transcoder.decode(source, {part, count});
     stream(part - before, before + count - (last ? 0 : lag), values.data() + at - before, last);
     std::copy_n(part + kPart - kLine, kLine, buffer);
   }

@@ -15,12 +15,13 @@ struct Search {
 /// Each format names the column that it uses.
 struct EffortRow {
   std::string_view name;
-  Search direct;   ///< Q8_0, MXFP4, NVFP4: no fit, only tries.
+  Search bytes;    ///< Q8_0: no fit, only tries.
+  Search fp4;      ///< MXFP4, NVFP4: likewise.
   Search coarse;   ///< Q2_0, TQ1_0, TQ2_0.
   Search uniform;  ///< Q4_0, Q5_0, Q3_K.
   Search fine;     ///< Q6_K, IQ4_NL, IQ4_XS.
   Search line;     ///< Q4_1, Q5_1.
-  Search quick;    ///< Q4_1 and Q5_1 without importance, where two starts gain most of what can be.
+  Search quick;    ///< Q4_0, Q4_1 and Q5_1 without importance, where two starts gain the most.
   Search lines;    ///< Q2_K, Q4_K, Q5_K.
   Search grid;     ///< IQ2 and IQ3.
   Search ternary;  ///< IQ1.
@@ -30,15 +31,15 @@ struct EffortRow {
 // In the order of Effort. Each cell is {starts, refits, block_starts, tries}.
 // clang-format off
 inline constexpr EffortRow kEfforts[] = {
-  {.name = "fast",   .direct = {0, 0, 0, 1}, .coarse = {2, 0, 0, 0}, .uniform = {3, 0, 1, 1},
-   .fine = {4, 0, 1, 1},    .line = {3, 0, 0, 0},  .quick = {1, 0, 0, 0},
-   .lines = {3, 0, 2, 1},   .grid = {1, 0, 8, 1},  .ternary = {1, 0, 8, 1}, .settles = 1},
-  {.name = "normal", .direct = {0, 0, 0, 3}, .coarse = {2, 1, 0, 0}, .uniform = {6, 0, 4, 1},
-   .fine = {8, 0, 4, 1},    .line = {12, 1, 0, 0}, .quick = {2, 0, 0, 0},
-   .lines = {7, 1, 8, 2},   .grid = {3, 0, 8, 1},  .ternary = {2, 0, 8, 1}, .settles = 5},
-  {.name = "best",   .direct = {0, 0, 0, 8}, .coarse = {8, 3, 0, 0}, .uniform = {32, 1, 16, 3},
-   .fine = {48, 1, 16, 3},  .line = {64, 2, 0, 0}, .quick = {64, 2, 0, 0},
-   .lines = {64, 2, 24, 9}, .grid = {10, 1, 24, 3}, .ternary = {6, 1, 24, 3}, .settles = 13},
+  {.name = "fast",            .bytes = {0, 0, 0, 1},   .fp4 = {0, 0, 0, 1},     .coarse = {2, 0, 0, 0},
+   .uniform = {3, 0, 1, 1},   .fine = {4, 0, 1, 1},    .line = {3, 0, 0, 0},    .quick = {1, 0, 0, 0},
+   .lines = {3, 0, 2, 1},     .grid = {1, 0, 8, 1},    .ternary = {1, 0, 8, 1}, .settles = 1},
+  {.name = "normal",          .bytes = {0, 0, 0, 2},   .fp4 = {0, 0, 0, 3},     .coarse = {2, 1, 0, 0},
+   .uniform = {6, 0, 4, 1},   .fine = {8, 0, 4, 1},    .line = {12, 1, 0, 0},   .quick = {2, 0, 0, 0},
+   .lines = {7, 1, 8, 2},     .grid = {3, 0, 8, 1},    .ternary = {2, 0, 8, 1}, .settles = 5},
+  {.name = "best",            .bytes = {0, 0, 0, 8},   .fp4 = {0, 0, 0, 8},     .coarse = {8, 3, 0, 0},
+   .uniform = {32, 1, 16, 3}, .fine = {48, 1, 16, 3},  .line = {64, 2, 0, 0},   .quick = {64, 2, 0, 0},
+   .lines = {64, 2, 24, 9},   .grid = {10, 1, 24, 3},  .ternary = {6, 1, 24, 3}, .settles = 13},
 };
 // clang-format on
 

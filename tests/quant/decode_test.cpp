@@ -78,7 +78,8 @@ TEST(DecodeLarge, StreamsTheSameValuesToAnyAlignment) {
   Floats values(kRows * kRow + 8);
   decode(DType::Q8_0, blocks, std::span(values).subspan(3, kRows * kRow));
   for (std::size_t k = 0; k < kRows; ++k) {
-    ASSERT_EQ(std::memcmp(&values[3 + k * kRow], expected.data(), kRow * sizeof(float)), 0) << k;
+    const float* first = &values[3 + k * kRow];
+    ASSERT_TRUE(same_bits(Floats(first, first + kRow), expected)) << k;
   }
   EXPECT_EQ(values[2], 0);
   EXPECT_EQ(values[3 + kRows * kRow], 0);

@@ -29,7 +29,7 @@ struct Fp4Codes {
 template <DType Type, int Sub, class Bits>
 struct Fp4 : BlockFormat<Type, Sub> {
   using Codes = Fp4Codes;
-  static constexpr auto kSearch = &EffortRow::direct;
+  static constexpr auto kSearch = &EffortRow::fp4;
   static constexpr bool kFreeScale = false;
 
   static F levels_at(const Byte* block, int i) {

@@ -89,9 +89,12 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
 struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
+  /// Clipping much pays only under importance, and two starts have none to spare for it.
+  static constexpr Starts kFewStarts = {Starts::kPeak, -6.9F, -8.9F};
+  static constexpr auto kUnweightedSearch = &EffortRow::quick;
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
-    fit_one_scale<Q4_0>(in, search, out);
+    fit_one_scale<Q4_0>(in, search, out, search.starts > 2 ? kStarts : kFewStarts);
     // Quantization-aware training leaves weights on the grid, with the largest at any level.
     const F peak = range_of<32>(in.x).peak();
     const F per_peak = search_inverse(peak);

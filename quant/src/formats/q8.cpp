@@ -8,7 +8,7 @@ namespace {
 template <DType Type, int Offset, int... Halves>
 struct SignedBytes : BlockFormat<Type, block_values(Type), Halves...> {
   using Codes = Uniform<-127, 127>;
-  static constexpr auto kSearch = &EffortRow::direct;
+  static constexpr auto kSearch = &EffortRow::bytes;
   static constexpr int kCount = block_values(Type);
 
   static void decode_with(F d, const Byte* block, float* out) {

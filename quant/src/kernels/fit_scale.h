@@ -105,10 +105,11 @@ F fit_block_scale(const F* steps, const F* stiffness, const Starts& starts, int 
 
 /// For a format with one binary16 scale.
 template <class Format>
-void fit_one_scale(Values in, const Search& search, Scales<1>& out) {
-  out.d = storable_scale(fit_step<typename Format::Codes, Format::kValues>(
-                             in, Format::kStarts, search.starts, search.refits)
-                             .step);
+void fit_one_scale(Values in, const Search& search, Scales<1>& out,
+                   const Starts& starts = Format::kStarts) {
+  out.d = storable_scale(
+      fit_step<typename Format::Codes, Format::kValues>(in, starts, search.starts, search.refits)
+          .step);
   out.scale[0] = splat(1.0F);
 }
 
