@@ -8,6 +8,13 @@ if(TARGET peer::ggml)
   target_compile_definitions(quant_test PRIVATE QUANTMILL_HAVE_GGML)
 endif()
 
+if(QUANTMILL_SANITIZE)
+  # LLVM's OpenMP runtime leaks a table of its own when a team of threads grows.
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/leaks.txt "leak:libomp.so\n")
+  set_tests_properties(quant PROPERTIES
+    ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_BINARY_DIR}/leaks.txt)
+endif()
+
 get_property(isas GLOBAL PROPERTY QUANTMILL_ISAS)
 foreach(isa IN LISTS isas)
   if(NOT QUANTMILL_SANITIZE)  # Sanitizers add initialisers of their own.

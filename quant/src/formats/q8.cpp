@@ -73,7 +73,7 @@ struct Q8_K : SignedBytes<DType::Q8_K, 4> {
   }
 
   static void fit(Values in, const Search& /*search*/, Scales<1>& out) {
-    out.d = max(largest_magnitude<256>(in.x) / splat(127.0F), splat(0x1p-126F));
+    out.d = max(divide(largest_magnitude<256>(in.x), splat(127.0F)), splat(0x1p-126F));
     out.scale[0] = splat(1.0F);
   }
 

@@ -34,7 +34,7 @@ class CentredValues {
       wx[i % 2] = fma(in.w[i], in.x[i], wx[i % 2]);
     }
     weight_ = w[0] + w[1];
-    per_weight_ = splat(1.0F) / weight_;
+    per_weight_ = divide(splat(1.0F), weight_);
     mean_ = (wx[0] + wx[1]) * per_weight_;
     QUANTMILL_UNROLL
     for (int i = 0; i < Count; ++i) x_[i] = in.x[i] - mean_;
@@ -60,7 +60,7 @@ class CentredValues {
     // With nearly all the weight on one level, the slope would be rounding noise.
     const M sloped = spread > wll * splat(0x1p-17F);
     const F stiffness = max(spread, splat(0x1p-100F));
-    const F slope = select(sloped, max(wlx, zero()) / stiffness, step) + zero();
+    const F slope = select(sloped, divide(max(wlx, zero()), stiffness), step) + zero();
     LineFit fit = {
         slope, fma(negated(slope), mean_level, mean_), slope * wlx, mean_level, stiffness, weight_};
     const M too_high = fit.base > ceiling_;

@@ -47,7 +47,7 @@ QUANTMILL_INLINE StepFit refit_step(Values in, F per_step) {
   });
   const F along = wlx[0] + wlx[1];
   const F stiffness = wll[0] + wll[1];
-  const F step = along / max(stiffness, splat(0x1p-100F));
+  const F step = divide(along, max(stiffness, splat(0x1p-100F)));
   return {step, step * along, stiffness};
 }
 

@@ -46,7 +46,7 @@ class Grid {
       bound += fma(w[i], splat(kReach), abs(wt[i]));
     }
     constexpr float kRoom = (1 << (31 - kDigitBits * Width)) - Width;
-    const F unit = splat(kRoom / (2 * (kHighest - kLowest))) / bound;
+    const F unit = divide(splat(kRoom / (2 * (kHighest - kLowest))), bound);
     Word registers[Program::kInputs + kProgram.step_count];
     registers[0] = Word{};
     QUANTMILL_UNROLL

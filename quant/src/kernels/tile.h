@@ -37,7 +37,7 @@ void weights_from_importance(F* w) {
     low = min(low, range.low);
     high = max(high, range.high);
   }
-  const F unit = splat(1.0F) / max(high, splat(0x1p-126F));
+  const F unit = divide(splat(1.0F), max(high, splat(0x1p-126F)));
   if (!any(low == zero())) {
 #pragma GCC unroll 8
     for (int i = 0; i < Count; ++i) w[i] = max(w[i] * unit, splat(kFloor));
@@ -78,7 +78,7 @@ QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
     even = fma(x[i], x[i], even);
     odd = fma(x[i + 1], x[i + 1], odd);
   }
-  const F factor = splat(0.3F * Count) / max(even + odd, splat(0x1p-100F));
+  const F factor = divide(splat(0.3F * Count), max(even + odd, splat(0x1p-100F)));
 #pragma GCC unroll 8
   for (int i = 0; i < Count; ++i) w[i] = fma(x[i] * factor, x[i], splat(1.0F));
 }

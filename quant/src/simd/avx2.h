@@ -8,6 +8,7 @@ namespace quantmill::QUANTMILL_TARGET {
 
 QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm256_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
+QUANTMILL_INLINE F divide(F a, F b) { return _mm256_div_ps(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm256_srav_epi32(value, counts); }
 QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) {
   const __m256i own = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);

@@ -8,6 +8,7 @@ namespace quantmill::QUANTMILL_TARGET {
 
 QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
+QUANTMILL_INLINE F divide(F a, F b) { return _mm512_div_ps(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm512_srav_epi32(value, counts); }
 QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) { return static_cast<__mmask16>(bits); }
 

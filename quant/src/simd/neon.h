@@ -8,6 +8,7 @@ namespace quantmill::QUANTMILL_TARGET {
 
 QUANTMILL_INLINE F fma(F a, F b, F c) { return vfmaq_f32(c, a, b); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
+QUANTMILL_INLINE F divide(F a, F b) { return vdivq_f32(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) {
   return vshlq_s32(value, vnegq_s32(counts));
 }

@@ -34,6 +34,9 @@ __attribute__((noinline, const)) inline F fma(F a, F b, F c) {
 /// The same where the product is exact, so that a target need not fuse.
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return a * b + c; }
 
+/// Correctly rounded, which the operator is not on every target.
+QUANTMILL_INLINE F divide(F a, F b) { return a / b; }
+
 /// Each lane shifted by its own count, with copies of the sign coming in.
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return value >> counts; }
 

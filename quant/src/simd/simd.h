@@ -88,7 +88,7 @@ QUANTMILL_INLINE F round_within(F a, F b, float c, float low, float high) {
 /// 1 / `value`, and 0 where that would not be finite.
 QUANTMILL_INLINE F inverse(F value) {
   const M usable = abs(value) >= splat(0x1p-127F);
-  return select(usable, splat(1.0F), zero()) / select(usable, value, splat(1.0F));
+  return divide(select(usable, splat(1.0F), zero()), select(usable, value, splat(1.0F)));
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET
