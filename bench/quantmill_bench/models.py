@@ -127,7 +127,8 @@ class RealModel:
 
     def moments(self, width: int | None = None) -> Path:
         """quantmill's own calibration, from the same tokens as imatrix()."""
-        arguments = [*self.calibrate_arguments(), *(["--width", width] if width else [])]
+        narrower: Command = ["--width", width] if width else []
+        arguments = [*self.calibrate_arguments(), *narrower]
         # The program itself changes with every kernel, so its own sources stand for it.
         sources = sorted((ROOT / "tools/calibrate/src").iterdir())
         sources.append(ROOT / "tools/src/feedback_file.cpp")

@@ -92,9 +92,8 @@ struct Exported {
 };
 
 template <class Managed>
-Managed* hand_over(Tensor tensor) {
-  auto* exported = new Exported<Managed>{};
-  exported->tensor = std::move(tensor);
+Managed* hand_over(Tensor&& tensor) {
+  auto* exported = new Exported<Managed>{.tensor = std::move(tensor)};
   const Shape& shape = exported->tensor.shape();
   const DType type = exported->tensor.type();
   std::ranges::copy(shape.dims(), exported->shape.begin());

@@ -33,6 +33,7 @@ def measure(options: argparse.Namespace) -> Report:
     for model in models:
         for preset in presets:
             plain, *fed = (verdicts.get(model, f"{preset} {w}", "preset") for w in imatrices(model))
-            lines.append([model.name, preset, number(plain), *(change(ratio(k, plain)) for k in fed)])
+            changes = [change(ratio(kld, plain)) for kld in fed]
+            lines.append([model.name, preset, number(plain), *changes])
     header = ["Model", "Preset", *imatrices(models[0])]
     return Report(verdicts.rows, {"widths": table(header, lines, labels=2)})
