@@ -55,6 +55,26 @@ def llama(config: Config, weights: Weights, writer: gguf.GGUFWriter) -> Tensors:
             yield name, values
 
 
+def gpt_neox(config: Config, weights: Weights, writer: gguf.GGUFWriter) -> Tensors:
+    heads = config["num_attention_heads"]
+    head_size = config["hidden_size"] // heads
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(heads)
+    writer.add_layer_norm_eps(config["layer_norm_eps"])
+    writer.add_rope_dimension_count(int(config["rotary_pct"] * head_size))
+    writer.add_parallel_residual(config["use_parallel_residual"])
+    for name, values in weights.items():
+        if name.endswith((".attention.bias", ".masked_bias", ".inv_freq")):  # No weights.
+            continue
+        if ".query_key_value." in name:
+            # The checkpoint goes head by head; llama.cpp has all queries, then keys, then values.
+            yield name, values.reshape(heads, 3, -1).swapaxes(0, 1).reshape(values.shape)
+        else:
+            yield name, values
+
+
 @dataclass(frozen=True)
 class Source:
     repository: str
@@ -71,6 +91,9 @@ class Source:
 
 SOURCES = {
     "gpt2": Source("openai-community/gpt2", gguf.MODEL_ARCH.GPT2, gpt2, "gpt-2", "mit", 50, True),
+    "pythia": Source(
+        "EleutherAI/pythia-160m", gguf.MODEL_ARCH.GPTNEOX, gpt_neox, "olmo", "apache-2.0", 50, True
+    ),
     "distilgpt2": Source(
         "distilbert/distilgpt2", gguf.MODEL_ARCH.GPT2, gpt2, "gpt-2", "apache-2.0", 75, True
     ),
@@ -86,17 +109,19 @@ SOURCES = {
 }
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, pre_tokenizer: str) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, pre_tokenizer: str, size: int) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    ids = tokenizer["model"]["vocab"]
-    control = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
-    tokens = sorted(ids, key=ids.get)
+    # The embedding may have more rows than there are tokens.
+    tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]
+    for text, number in tokenizer["model"]["vocab"].items():
+        tokens[number] = text, gguf.TokenType.NORMAL
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(pre_tokenizer)
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
 
 
@@ -127,7 +152,7 @@ def convert(source: Source, output: Path) -> None:
             writer.add_tensor(name, bits, raw_dtype=gguf.GGMLQuantizationType.BF16)
         else:
             writer.add_tensor(name, np.ascontiguousarray(values, np.float16))
-    add_vocabulary(writer, paths["config.json"].parent, source.pre_tokenizer)
+    add_vocabulary(writer, paths["config.json"].parent, source.pre_tokenizer, config["vocab_size"])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
