@@ -57,13 +57,14 @@ def write_sparse(path, shapes, dtype=np.float16):
     return path
 
 
-def write_imatrix(path, entries, dataset="text.txt"):
-    """An entry is its weights, with a row for each expert."""
+def write_imatrix(path, entries, dataset="text.txt", tokens=1):
+    """An entry is its weights, with a row for each expert. So may `tokens` have."""
     tensors = {}
     for name, values in entries.items():
         sums = np.atleast_2d(np.asarray(values, np.float32))
-        tensors[f"{name}.in_sum2"] = sums
-        tensors[f"{name}.counts"] = np.ones((len(sums), 1), np.float32)
+        counts = np.full((len(sums), 1), np.reshape(tokens, (-1, 1)), np.float32)
+        tensors[f"{name}.in_sum2"] = sums * counts
+        tensors[f"{name}.counts"] = counts
     keys = {"imatrix.datasets": [dataset], "imatrix.chunk_count": 1, "imatrix.chunk_size": 1}
     return write_model(path, tensors, keys)
 

@@ -41,6 +41,18 @@ def test_each_expert_gets_its_own_weights(quantmill):
     assert errors[0] < 0.8 * errors[1]
 
 
+def test_columns_that_look_idle_after_few_tokens_are_not_given_up(quantmill):
+    rows = layers(1, "ffn_up", shape=(128, 256))[NAME]
+    idle = np.arange(256) % 4 == 0
+    write_model("in.gguf", {NAME: np.stack([rows] * 4)})
+    write_imatrix("i.gguf", {NAME: [np.where(idle, 1 / 1024, 1)] * 4}, tokens=[4, 256, 4096, 2**20])
+    quantmill("quantize", "--imatrix", "i.gguf", "in.gguf", "out.gguf", "Q3_K_S")
+    errors = (values_of(tensors_of("out.gguf")[NAME]) - rows) ** 2
+    few, some, enough, many = errors[..., idle].mean((1, 2)) / errors[..., ~idle].mean((1, 2))
+    assert few < 1.1 < some < 0.7 * enough
+    assert enough == many
+
+
 @pytest.mark.parametrize(
     ("entries", "cause"),
     [

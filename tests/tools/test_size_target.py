@@ -42,7 +42,7 @@ def bits_per_weight(result):
 def tensors():
     # At this size of weights the logits vary about as much as a real model's.
     names = ("token_embd.weight", "output.weight")
-    ends = {name: weights(name, 64, 256, deviation=0.2) for name in names}
+    ends = {name: weights(name, 64, 256, deviation=0.3) for name in names}
     norm = {"output_norm.weight": np.ones(256, np.float32)}
     return ends | norm | layers(4, *KINDS, shape=(16, 256))
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "encoder_weights.h"
 #include "model_helpers.h"
 #include "quantmill/quant/distortion.h"
 #include "quantmill/tensor/pages.h"
@@ -65,6 +66,7 @@ struct ColumnWeights {
   std::vector<float> clipped;
   std::vector<float> pivots;
   std::vector<float> joint_pivots;
+  std::vector<float> for_encoder;
 };
 
 void add_feedback(ColumnWeights& weights, const StoredFeedback& stored) {
@@ -101,7 +103,8 @@ ColumnWeights column_weights(const Importance& entry, const Shape& shape, std::u
   constexpr float kLargestWeight = 1e15F;  // Times a pivot, it is still a float.
   for (float& weight : importance) weight = std::min(weight / unit, kLargestWeight);
 
-  ColumnWeights weights{importance, importance, importance, importance};
+  ColumnWeights weights{importance, importance, importance, importance, importance};
+  read_encoder_weights(entry, matrix * shape.row_length(), weights.for_encoder);
   for (float& weight : weights.clipped) weight = std::min(weight, limit / unit);
   const std::uint64_t first_row = matrix * (shape.rows() / matrix_count(shape));
   if (const StoredFeedback* stored = entry.feedback_for(shape, first_row)) {
@@ -136,6 +139,7 @@ ErrorSample::ErrorSample(const PlannedTensor& tensor, const Importance* importan
     signal.add(values, values, weights.clipped);
     append(values_, values);
     append(importance_, weights.importance);
+    append(encoder_weights_, weights.for_encoder);
     if (importance != nullptr && importance->feedback) {
       append(pivots_, weights.pivots);
       append(joint_pivots_, weights.joint_pivots);
@@ -145,13 +149,14 @@ ErrorSample::ErrorSample(const PlannedTensor& tensor, const Importance* importan
 }
 
 std::optional<double> ErrorSample::squared_error(DType type, Effort effort) const {
-  const std::vector<float>& weights = pivots_.empty() || !takes_feedback(type) ? importance_
-                                      : has_codebook(type)                     ? joint_pivots_
-                                                                               : pivots_;
+  const bool fed_back = !pivots_.empty() && takes_feedback(type);
+  const std::vector<float>& weights = !fed_back            ? importance_
+                                      : has_codebook(type) ? joint_pivots_
+                                                           : pivots_;
   std::vector<std::byte> blocks(byte_size(type, values_.size()));
   try {
     // As one long row, the values of all experts fill the encoder's vectors together.
-    encode(type, values_, values_.size(), blocks, {weights, effort});
+    encode(type, values_, values_.size(), blocks, {fed_back ? weights : encoder_weights_, effort});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kValueTooLarge) throw;
     return std::nullopt;

@@ -26,9 +26,10 @@ class ErrorSample {
  private:
   std::size_t rows_ = 0;
   std::vector<float> values_;
-  // These have a weight for each value, or are empty. The last two stand in for the importance
-  // where a type takes feedback.
+  // These have a weight for each value, or are empty. Errors count by the importance. The pivots
+  // stand in for it, and for the encoder's weights, where a type takes feedback.
   std::vector<float> importance_;
+  std::vector<float> encoder_weights_;
   std::vector<float> pivots_;
   std::vector<float> joint_pivots_;
   double squared_signal_ = 0;

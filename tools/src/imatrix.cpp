@@ -19,6 +19,8 @@ constexpr std::string_view kSumsSuffix = ".in_sum2";
 constexpr std::string_view kCountsSuffix = ".counts";
 constexpr std::uint64_t kMostCounts = 1 << 16;
 constexpr std::uint64_t kWeightsPerRead = 1 << 16;
+/// The legacy format counts chunks and does not say how long they were. This is the default.
+constexpr float kUsualChunkTokens = 512;
 
 Error bad_entry(std::string_view name, std::string_view cause) {
   return {ErrorCode::kMalformed, fmt::format("the entry for \"{}\" {}", name, cause)};
@@ -134,7 +136,9 @@ class LegacyImatrixReader {
       const std::string name = text(1);
       const std::int32_t calls = number();
       const Bytes sums = take(length(1, INT32_MAX) * sizeof(float));
-      collector.add(name, {sums, {static_cast<float>(std::max(calls, 1))}});
+      collector.add(name, {.sums = sums,
+                           .counts = {static_cast<float>(std::max(calls, 1))},
+                           .tokens_per_count = kUsualChunkTokens});
     }
     if (at_ == bytes_.size()) return;
     collector.imatrix.chunks = std::max(number(), 0);

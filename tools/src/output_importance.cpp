@@ -10,6 +10,8 @@ namespace quantmill {
 std::shared_ptr<const Importance> importance_from_output_norm(
     std::span<const PlannedTensor> tensors, std::uint64_t row_length) {
   constexpr std::uint64_t kLongestRow = 1 << 20;
+  // A normed input has a mean square of 1, but a few huge columns take much of that.
+  constexpr float kInput = 0.5F;
   std::vector<float> weights;
   for (const std::string_view name : {kOutputNorm, std::string_view("output_norm.bias")}) {
     const auto part = std::ranges::find(tensors, name, &PlannedTensor::name);
@@ -21,28 +23,18 @@ std::shared_ptr<const Importance> importance_from_output_norm(
     std::vector<float> values(row_length);
     decode(part->source.type(), part->source.tensor().bytes().span(), values);
     weights.resize(row_length);
-    for (std::size_t i = 0; i < row_length; ++i) weights[i] += values[i] * values[i];
+    for (std::size_t i = 0; i < row_length; ++i) weights[i] += kInput * values[i] * values[i];
   }
   if (weights.empty() ||
       !std::ranges::all_of(weights, [](float weight) { return weight < 1e30F; })) {
     return nullptr;
   }
-
-  // A column with a small gain still counts: the guess is rough, and an embedding is also looked
-  // up.
-  std::vector<float> sorted = weights;
-  std::ranges::sort(sorted);
-  const float median = sorted[sorted.size() / 2];
-  if (median == 0) return nullptr;
-  // Columns with a large gain tend to have large inputs too, whose mean square is 1. So a weight w
-  // becomes (w + median/8) · r / mean(r), with r = w/median held between 1 and 10,000.
-  const auto input_of = [&](float weight) { return std::clamp(weight / median, 1.0F, 1e4F); };
-  double inputs = 0;
-  for (const float weight : weights) inputs += input_of(weight);
-  const auto mean_input = static_cast<float>(inputs / static_cast<double>(row_length));
-  for (float& weight : weights) weight = (weight + median / 8) * (input_of(weight) / mean_input);
+  if (2 * std::ranges::count(weights, 0.0F) > std::ssize(weights)) return nullptr;
   return std::make_shared<Importance>(
-      Importance{Bytes::copy_of(std::as_bytes(std::span(weights))), {1.0F}, true});
+      Importance{.sums = Bytes::copy_of(std::as_bytes(std::span(weights))),
+                 .counts = {1.0F},
+                 .known = true,
+                 .guessed = true});
 }
 
 }  // namespace quantmill

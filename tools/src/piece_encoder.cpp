@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "encoder_weights.h"
 #include "model_helpers.h"
 #include "quantmill/quant/convert.h"
 #include "quantmill/tensor/cast.h"
@@ -123,7 +124,7 @@ std::span<const float> PieceEncoder::weights(const Job& job, const Importance* i
   const std::uint64_t first = matrix * shape.row_length() + tile.first % shape.row_length();
   if (importance != weights_of_ || first != weights_first_ || tile.columns != weights_.size()) {
     weights_.resize(tile.columns);
-    importance->read(first, weights_);
+    read_encoder_weights(*importance, first, weights_);
     weights_of_ = importance;
     weights_first_ = first;
   }

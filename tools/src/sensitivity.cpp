@@ -32,8 +32,9 @@ constexpr double whole_role_factor(Role role) {
 constexpr double kAllLayers = 6;
 constexpr double kEmbeddingFactor = 0.3;
 
-/// Noise of variance v on the logits adds v·(1 − Σp²)/2, and Σp² is about 0.2 on prose.
-constexpr double kLogitNoiseFactor = 0.4;
+/// Noise of variance v on the logits would add v·(1 − Σp²)/2, or 0.4·v on prose. GPT-2 shows about
+/// half of that.
+constexpr double kLogitNoiseFactor = 0.2;
 /// The variance of the logits. One outside this range means that the runner scales them.
 constexpr double kLeastLogitVariance = 2;
 constexpr double kUsualLogitVariance = 8;

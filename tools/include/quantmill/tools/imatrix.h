@@ -38,6 +38,10 @@ struct Importance {
   std::vector<float> counts;
   /// False if all weights are zero, which means that nothing is known.
   bool known = false;
+  /// How many tokens a count of 1 stands for.
+  float tokens_per_count = 1;
+  /// Whether it was inferred from the model's weights, without running it.
+  bool guessed = false;
   /// Null unless `quantmill calibrate` wrote the imatrix.
   std::shared_ptr<const MatrixFeedback> feedback = nullptr;
 
