@@ -20,12 +20,12 @@ struct Q1_0 : BlockFormat<DType::Q1_0, 128, 0> {
   static constexpr auto kSearch = &EffortRow::coarse;
 
   static void decode(const Byte* block, float* out) {
-    const F d = half_at(block);
-    store_all<128>(out, [&](int i) { return select(Bits::load_flags(block, i), d, negated(d)); });
+    const F values = plus_and_minus(negated(half_at(block)));
+    store_all<128>(out, [&](int i) { return pick(values, Bits::load_unmasked(block, i)); });
   }
 
   static void fit(Values in, const Search& /*search*/, BlockScales& out) {
-    out.d = storable_scale(refit_step<Codes, 128>(in, zero()).step);
+    out.d = storable_scale(step_sums<Codes, 128>(in, zero()).fit().step);
     out.scale[0] = splat(1.0F);
   }
 
@@ -53,9 +53,9 @@ struct FromMinusOne : BlockFormat<Type, block_values(Type), DOffset> {
 template <DType Type, int High, int DOffset, class Bits>
 struct TwoBits : FromMinusOne<Type, High, DOffset> {
   static void decode(const Byte* block, float* out) {
-    const F d = half_at(block + DOffset);
-    store_all<TwoBits::kValues>(
-        out, [&](int i) { return d * to_float(Bits::load(block, i) - splat(1)); });
+    const F values = half_at(block + DOffset) * four_from(-1);
+    store_all<TwoBits::kValues>(out,
+                                [&](int i) { return pick(values, Bits::load_unmasked(block, i)); });
   }
 
   static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
@@ -72,23 +72,35 @@ using TQ2_0 = TwoBits<DType::TQ2_0, 1, 64, Fields<0, 2, 32>>;
 /// of 32, 16 and 4 bytes hold 160, 80 and 16 values: all first digits, then all second ones, and
 /// so on. d is at byte 52.
 struct TQ1_0 : FromMinusOne<DType::TQ1_0, 1, 52> {
-  static constexpr int kPowers[5] = {1, 3, 9, 27, 81};
-
-  /// The bytes of values i onward, multiplied so that their digits come first.
-  static I fractions(const Byte* block, int i) {
-    if (i < 160) return load_u8(block + i % 32) * splat(kPowers[i / 32]);
-    if (i < 240) return load_u8(block + 32 + i % 16) * splat(kPowers[(i - 160) / 16]);
-    static constexpr std::int32_t kLast[16] = {1, 1, 1, 1, 3, 3, 3, 3, 9, 9, 9, 9, 27, 27, 27, 27};
-    const std::uint64_t twice = read<std::uint32_t>(block + 48) * 0x100000001ULL;
-    return widen_i8(twice, twice) * load(kLast + (i - 240));
+  static ByteLevels<256> unpack(const Byte* block) {
+    // Tripling a byte drops its first digit. These are the bytes of values i onward, multiplied so
+    // that their digits come first.
+    const auto fractions = [&](int i) {
+      const auto power = [&](int k) {
+        constexpr Byte kPowers[5] = {1, 3, 9, 27, 81};
+        return kPowers[i + k < 240 ? (i + k - 160) / 16 : k % 16 / 4];
+      };
+      B bytes = i < 160 ? read<B>(block + i % 32) : repeat_16(block + 32);
+      if (i + kByteLanes > 240) {
+        const B last =
+            pick(repeat_16(block + 36), vector_of<B, Byte>([](int k) { return 12 + k % 4; }));
+        bytes = vector_of<B, Byte>([&](int k) { return i + k < 240; }) != 0 ? bytes : last;
+      }
+      if (i >= 160) return bytes * vector_of<B, Byte>(power);
+      // x86 has no product of bytes, and a few sums are faster than its stand-in.
+      QUANTMILL_UNROLL
+      for (int digit = 0; digit < i / 32; ++digit) bytes = bytes + bytes + bytes;
+      return bytes;
+    };
+    return [&](int i) {
+      const B fraction = fractions(i);
+      return __builtin_bit_cast(B, (fraction < 86) - (fraction > 170));
+    };
   }
 
-  static void decode(const Byte* block, float* out) {
+  static void decode(const Byte* block, const ByteLevels<256>& levels, float* out) {
     const F d = half_at(block + 52);
-    store_all<256>(out, [&](int i) {
-      const I fraction = fractions(block, i) & splat(255);
-      return d * to_float((fraction + fraction + fraction - splat(256)) >> 8);
-    });
+    store_all<256>(out, [&](int i) { return d * levels(i); });
   }
 
   static void pack(const BlockScales& scales, const F* levels, const Packer& out) {

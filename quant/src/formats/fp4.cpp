@@ -8,7 +8,6 @@ namespace {
 
 struct Fp4Codes {
   static constexpr int kGroup = 1;
-  static constexpr Table<16> kLevels{[](int i) { return codebooks::kFp4[i]; }};
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
     const F t = min(max(*x * per_step, splat(-12.0F)), splat(12.0F));
@@ -29,12 +28,11 @@ struct Fp4Codes {
 template <DType Type, int Sub, class Bits>
 struct Fp4 : BlockFormat<Type, Sub> {
   using Codes = Fp4Codes;
+  using Levels = TableLevels<codebooks::kFp4, Bits, block_values(Type)>;
   static constexpr auto kSearch = &EffortRow::fp4;
   static constexpr bool kFreeScale = false;
 
-  static F levels_at(const Byte* block, int i) {
-    return look_up(Codes::kLevels.at, Bits::load_unmasked(block, i));
-  }
+  static Levels unpack(const Byte* block) { return Levels::of(block); }
 
   static void put_levels(const F* levels, const Packer& out) {
     QUANTMILL_UNROLL
@@ -49,9 +47,9 @@ struct MXFP4 : Fp4<DType::MXFP4, 32, Fields<1, 4, 16>> {
 
   static bool is_finite(const Byte* block) { return block[0] != 255; }
 
-  static void decode(const Byte* block, float* out) {
+  static void decode(const Byte* block, const Levels& levels, float* out) {
     const F step = splat(kScales.at[block[0]]);
-    store_all<32>(out, [&](int i) { return step * levels_at(block, i); });
+    store_all<32>(out, [&](int i) { return step * levels(block, i); });
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
@@ -90,9 +88,8 @@ struct NVFP4 : Fp4<DType::NVFP4, 16, Fields<4, 4, 8>> {
     return exponent == 0 ? byte % 8 / 1024.0 : ((8 + byte % 8) << exponent) / 2048.0;
   }};
 
-  static void decode(const Byte* block, float* out) {
-    store_all<64>(out,
-                  [&](int i) { return splat(kScales.at[block[i / 16]]) * levels_at(block, i); });
+  static void decode(const Byte* block, const Levels& levels, float* out) {
+    store_all<64>(out, [&](int i) { return splat(kScales.at[block[i / 16]]) * levels(block, i); });
   }
 
   /// The byte of the nearest scale, as a float.

@@ -49,8 +49,16 @@ struct ShiftedGridCodes {
   }
 };
 
-/// `Format` says where things lie, with d(block), entry(block, group), shift(block, group) and
-/// scale(block, sub).
+/// kFew three-bit fields from the n-th on, of which each 16-bit word has four.
+QUANTMILL_INLINE I triples(const Byte* words, int n) {
+  const I places =
+      vector_of<I, std::int32_t>([&](int k) { return (n + k) % 8 / 4 * 16 + k % 4 * 3; });
+  return shift_right_each(splat(read<std::int32_t>(&words[std::size_t{4} * (n / 8)])), places) &
+         splat(7);
+}
+
+/// `Format` says where things lie. d(block) gives that, and for kFew items from the one named,
+/// entries(block, group), scales(block, sub), and shifts(block, n) in the sign bits.
 template <class Format, DType Type, int Sub, int Group, int... Halves>
 struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   using Codes = ShiftedGridCodes<Group>;
@@ -59,18 +67,27 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   static constexpr Starts kStarts = {Starts::kBulk, 0.75F, 1.33F, 1, 0.1F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 10.0F, 18.0F};
 
-  static void decode(const Byte* block, float* out) {
-    static constexpr Table<8> kFactors([](int scale) { return 2 * scale + 1; });
-    // Four times 16 shifts: for each setting of two groups' bits.
-    static constexpr Table<64> kShifts(
-        [](int i) { return ((i / 16 >> (i / 8 % 2)) & 1) != 0 ? -0.125 : 0.125; });
+  struct Parts {
+    Unpacked<float, 256 / Sub> steps;
+    Unpacked<float, 256 / Group> shifts;
+    TernaryGrid::Places places;
+  };
+
+  static Parts unpack(const Byte* block) {
     const F d = splat_half(Format::d(block));
-    store_all<256>(out, [&](int i) {
-      int shifts = Format::shift(block, i / 8);
-      if constexpr (kLanes == 16) shifts += 2 * Format::shift(block, i / 8 + 1);
-      const F elements = TernaryGrid::levels_at(i, [&](int n) { return Format::entry(block, n); });
-      return (d * splat(kFactors.at[Format::scale(block, i / Sub)])) *
-             (elements + load(&kShifts.at[std::size_t{16} * shifts]));
+    return {[&](int j) { return d * to_float((Format::scales(block, j) << 1) | splat(1)); },
+            [&](int n) { return times_sign(splat(0.125F), from_bits(Format::shifts(block, n))); },
+            [&](int group) { return TernaryGrid::place_of(Format::entries(block, group)); }};
+  }
+
+  static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
+    store_scaled(out, parts.steps, [&](int i) {
+      F shift = splat(parts.shifts(i / Group));
+      if constexpr (Group < kLanes) {
+        const M later = vector_of<F, float>([](int k) { return k / Group; }) > zero();
+        shift = select(later, splat(parts.shifts(i / Group + 1)), shift);
+      }
+      return TernaryGrid::levels_at(i, parts.places) + shift;
     });
   }
 
@@ -83,12 +100,13 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
 /// the scale and the shift.
 struct IQ1_S : Iq1<IQ1_S, DType::IQ1_S, 32, 32, 0> {
   static std::uint16_t d(const Byte* block) { return read<std::uint16_t>(block); }
-  static int word(const Byte* block, int j) { return read<std::uint16_t>(&block[34 + 2 * j]); }
-  static int entry(const Byte* block, int group) {
-    return block[2 + group] | ((word(block, group / 4) >> (group % 4 * 3)) & 7) << 8;
+  static I entries(const Byte* block, int group) {
+    return Fields<2, 8>::load<kFew>(block, group) | triples(block + 34, group) << 8;
   }
-  static int shift(const Byte* block, int group) { return word(block, group / 4) >> 15; }
-  static int scale(const Byte* block, int j) { return (word(block, j) >> 12) & 7; }
+  static I shifts(const Byte* block, int j) { return few_u16(&block[34 + 2 * j]) << 16; }
+  static I scales(const Byte* block, int j) {
+    return (few_u16(&block[34 + 2 * j]) >> 12) & splat(7);
+  }
 
   static void pack(const BlockScales& scales, const F* levels, const Packer& out) {
     out.put_half(0, scales.d);
@@ -115,11 +133,14 @@ struct IQ1_M : Iq1<IQ1_M, DType::IQ1_M, 16, 8> {
     for (int k = 0; k < 4; ++k) half |= word(block, k) >> 12 << 4 * k;
     return half;
   }
-  static int entry(const Byte* block, int group) {
-    return block[group] | (High::get(block, group) & 7) << 8;
+  static I entries(const Byte* block, int group) {
+    const I high = High::load_unmasked<kFew>(block, group) & splat(7);
+    return Fields<0, 8>::load<kFew>(block, group) | high << 8;
   }
-  static int shift(const Byte* block, int group) { return High::get(block, group) >> 3; }
-  static int scale(const Byte* block, int j) { return (word(block, j / 4) >> (j % 4 * 3)) & 7; }
+  static I shifts(const Byte* block, int group) {
+    return High::load_unmasked<kFew>(block, group) << 28;
+  }
+  static I scales(const Byte* block, int j) { return triples(block + 48, j); }
 
   static bool is_finite(const Byte* block) { return is_finite_half(d(block)); }
 

@@ -52,17 +52,17 @@ struct SignedGridCodes {
   }
 };
 
-struct EvenSignBytes {
-  Byte of[128] = {};
+/// Sets the top bit of each byte that has an odd number of others.
+QUANTMILL_INLINE I with_eighth_signs(I signs) {
+  I parity = signs ^ (signs << 4);
+  parity ^= parity << 2;
+  parity ^= parity << 1;
+  return signs | (parity & splat(~0x7F7F7F7F));
+}
 
-  consteval EvenSignBytes() {
-    for (unsigned i = 0; i < 128; ++i) of[i] = i | __builtin_parity(i) << 7;
-  }
-};
-constexpr EvenSignBytes kEvenSigns;
-
-/// `Format` says where things lie, with entry(block, n), signs(block, group), scale(block, sub) and
-/// the matching put_entry(), put_signs() and put_scale().
+/// `Format` says where things lie. entries(block, n) and scales(block, j) give kFew of those, and
+/// signs(block, j) a byte for each group of kFew sub-blocks. put_entry(), put_signs() and
+/// put_scale() each store one.
 template <class Format, DType Type, int Sub, class Magnitudes, bool EvenSigns>
 struct SignedGrid : BlockFormat<Type, Sub, 0> {
   using Codes = SignedGridCodes<Magnitudes, EvenSigns>;
@@ -70,19 +70,30 @@ struct SignedGrid : BlockFormat<Type, Sub, 0> {
   static constexpr auto kSearch = &EffortRow::grid;
   static constexpr Starts kBlockStarts = {Starts::kPeak, 22.0F, 35.0F};
 
-  static void decode(const Byte* block, float* out) {
-    static constexpr Table<16> kFactors([](int scale) { return (2 * scale + 1) * Format::kUnit; });
-    const F d = half_at(block);
-    store_all<256>(out, [&](int i) {
-      const auto sign_byte = [&](int group) -> unsigned {
-        const int stored = Format::signs(block, group);
-        return EvenSigns ? kEvenSigns.of[stored] : stored;
+  struct Parts {
+    Unpacked<float, 256 / Sub> steps;
+    Unpacked<std::int32_t, 256 / Sub> signs;
+    typename Magnitudes::Places places;
+  };
+
+  static Parts unpack(const Byte* block) {
+    const auto steps = [&](int j) {
+      const F scale = to_float(Format::scales(block, j));
+      return half_at(block) * exact_fma(scale, splat(2 * Format::kUnit), splat(Format::kUnit));
+    };
+    const auto signs = [&](int j) {
+      return EvenSigns ? with_eighth_signs(Format::signs(block, j)) : Format::signs(block, j);
+    };
+    return {steps, signs, [&](int n) { return Magnitudes::place_of(Format::entries(block, n)); }};
+  }
+
+  static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
+    store_sub_blocks<256, Sub>(out, [&](int j) {
+      return [&, step = plus_and_minus(splat(parts.steps(j))),
+              signs = splat(parts.signs(j))](int i) {
+        const I own = vector_of<I, std::int32_t>([&](int k) { return i % Sub + k; });
+        return pick(step, shift_right_each(signs, own)) * Magnitudes::levels_at(i, parts.places);
       };
-      unsigned signs = sign_byte(i / 8) >> (i % 8);
-      if constexpr (kLanes == 16) signs |= sign_byte(i / 8 + 1) << 8;
-      const F value = (d * splat(kFactors.at[Format::scale(block, i / Sub)])) *
-                      Magnitudes::levels_at(i, [&](int n) { return Format::entry(block, n); });
-      return select(mask_from_bits(signs), negated(value), value);
     });
   }
 
@@ -113,13 +124,15 @@ struct SignedGrid : BlockFormat<Type, Sub, 0> {
 /// For each 32 values, a word with four times seven signs and then the scale.
 template <int Offset, int Stride>
 struct SignsAndScaleWords {
-  static std::uint32_t word(const Byte* block, int j) {
-    return read<std::uint32_t>(&block[Offset + Stride * j]);
+  static I words(const Byte* block, int j) {
+    return few_words(&block[Offset + Stride * j], Stride);
   }
-  static int signs(const Byte* block, int group) {
-    return static_cast<int>(word(block, group / 4) >> (group % 4 * 7)) & 127;
+  static I signs(const Byte* block, int j) {
+    const I all = words(block, j);
+    const I pairs = (all & splat(0x3FFF)) | ((all << 2) & splat(0x3FFF0000));
+    return pairs + (pairs & splat(0x3F803F80));
   }
-  static int scale(const Byte* block, int j) { return static_cast<int>(word(block, j) >> 28); }
+  static I scales(const Byte* block, int j) { return (words(block, j) >> 28) & splat(15); }
   static void put_signs(const Packer& out, int group, I signs) {
     out.put(8 * (Offset + group / 4 * Stride) + group % 4 * 7, 7, signs);
   }
@@ -130,7 +143,9 @@ struct SignsAndScaleWords {
 
 template <int Offset>
 struct ScaleNibbles {
-  static int scale(const Byte* block, int j) { return Fields<Offset, 4>::get(block, j); }
+  static I scales(const Byte* block, int j) {
+    return Fields<Offset, 4>::template load<kFew>(block, j);
+  }
   static void put_scale(const Packer& out, int j, I scale) {
     Fields<Offset, 4>::put(out, j, scale);
   }
@@ -139,8 +154,9 @@ struct ScaleNibbles {
 /// Entries with their low bytes from byte 2 on and their other bits in `High`; a sign byte a group.
 template <class High, int SignOffset>
 struct SplitEntries {
-  static int entry(const Byte* block, int n) { return block[2 + n] | High::get(block, n) << 8; }
-  static int signs(const Byte* block, int group) { return block[SignOffset + group]; }
+  static I entries(const Byte* block, int n) {
+    return Fields<2, 8>::load<kFew>(block, n) | High::template load<kFew>(block, n) << 8;
+  }
   static void put_entry(const Packer& out, int n, I entry) {
     Fields<2, 8>::put(out, n, entry);
     High::put(out, n, entry >> 8);
@@ -156,7 +172,10 @@ struct IQ2_XXS : SignedGrid<IQ2_XXS, DType::IQ2_XXS, 32, Grid<codebooks::kIq2Xxs
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 40.0F, 1, 0.12F, 8};
 
-  static int entry(const Byte* block, int n) { return block[2 + n / 4 * 8 + n % 4]; }
+  static I entries(const Byte* block, int n) {
+    const auto four = [&](int j) { return std::uint64_t{read<std::uint32_t>(&block[2 + 8 * j])}; };
+    return few_of(four(n / 8 * 2) | four(n / 8 * 2 + 1) << 32, n) & splat(255);
+  }
   static void put_entry(const Packer& out, int n, I entry) {
     out.put(8 * (2 + n / 4 * 8 + n % 4), 8, entry);
   }
@@ -168,10 +187,11 @@ struct IQ2_XS : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8,
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 19.0F, 42.0F, 1, 0.14F, 8};
 
-  static int entry(const Byte* block, int n) {
-    return read<std::uint16_t>(&block[2 + 2 * n]) & 511;
+  static I entries(const Byte* block, int n) { return few_u16(&block[2 + 2 * n]) & splat(511); }
+  static I signs(const Byte* block, int j) {
+    const I both = few_words(&block[2 + 4 * j]);
+    return ((both >> 9) & splat(0x7F)) | ((both >> 17) & splat(0x7F00));
   }
-  static int signs(const Byte* block, int group) { return block[3 + 2 * group] >> 1; }
   static void put_entry(const Packer& out, int n, I entry) { out.put(16 + 16 * n, 9, entry); }
   static void put_signs(const Packer& out, int group, I signs) {
     out.put(25 + 16 * group, 7, signs);
@@ -183,6 +203,8 @@ struct IQ2_S : SignedGrid<IQ2_S, DType::IQ2_S, 16, Grid<codebooks::kIq2S, 8, 3>,
                ScaleNibbles<74> {
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 42.0F, 1, 0.22F, 8};
+
+  static I signs(const Byte* block, int j) { return few_u16(&block[34 + 2 * j]); }
 };
 
 /// 64 entry bytes, then eight words.
@@ -191,7 +213,7 @@ struct IQ3_XXS : SignedGrid<IQ3_XXS, DType::IQ3_XXS, 32, Grid<codebooks::kIq3Xxs
   static constexpr float kUnit = 0.25F;
   static constexpr Starts kStarts = {Starts::kBulk, 36.0F, 59.0F, 1, 0.5F, 4};
 
-  static int entry(const Byte* block, int n) { return block[2 + n]; }
+  static I entries(const Byte* block, int n) { return Fields<2, 8>::load<kFew>(block, n); }
   static void put_entry(const Packer& out, int n, I entry) { Fields<2, 8>::put(out, n, entry); }
 };
 
@@ -199,6 +221,8 @@ struct IQ3_S : SignedGrid<IQ3_S, DType::IQ3_S, 32, Grid<codebooks::kIq3S, 4, 8>,
                SplitEntries<Fields<66, 1>, 74>,
                ScaleNibbles<106> {
   static constexpr Starts kStarts = {Starts::kBulk, 8.8F, 13.8F, 1, 0.5F, 1};
+
+  static I signs(const Byte* block, int j) { return few_words(&block[74 + 4 * j]); }
 };
 
 }  // namespace

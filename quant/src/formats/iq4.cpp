@@ -11,25 +11,41 @@ struct Iq4Codes {
   static constexpr int kGroup = 1;
   static constexpr Table<16> kLevels{[](int i) { return codebooks::kIq4Nl[i]; }};
   static constexpr Table<16> kNext{[](int i) { return codebooks::kIq4Nl[i < 15 ? i + 1 : i]; }};
-  static constexpr Table<16> kBorders{[](int i) { return (kLevels.at[i] + kNext.at[i]) / 2; }};
+  static constexpr Table<16> kSums{[](int i) { return kLevels.at[i] + kNext.at[i]; }};
 
-  /// The code nearest to t or the one below it, in the low bits: the levels lie close enough to a
-  /// straight line for that.
-  QUANTMILL_INLINE static I guess(F t) {
-    const I rounded = bits(fma(t + splat(5.3F), splat(0.071F), splat(kRounder + 7)));
+  /// The code nearest to half of `twice` or the one below it, in the low bits: the levels lie close
+  /// enough to a straight line for that.
+  QUANTMILL_INLINE static I guess(F twice) {
+    const I rounded = bits(fma(twice + splat(10.6F), splat(0.0355F), splat(kRounder + 7)));
     return min(max(rounded, bits(splat(kRounder))), bits(splat(kRounder + 14)));
   }
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
-    const F t = *x * per_step;
-    const I low = guess(t);
-    *levels =
-        select(t > look_up(kBorders.at, low), look_up(kNext.at, low), look_up(kLevels.at, low));
+    const F twice = *x * (per_step + per_step);
+    *levels = nearer(twice, guess(twice));
   }
 
+  /// Level `code` or the next.
+  template <class Codes>
+  QUANTMILL_INLINE static F nearer(F twice, Codes code) {
+    if constexpr (sizeof code > kByteLanes) {
+      return select(twice > look_up(kSums.at, code), look_up(kNext.at, code),
+                    look_up(kLevels.at, code));
+    } else {
+      // Narrower vectors look up bytes faster than floats.
+      const auto level = [&](int above) {
+        const B table =
+            vector_of<B, Byte>([&](int k) { return codebooks::kIq4Nl[(k + above) % 16]; });
+        return __builtin_bit_cast(Codes, pick(table, __builtin_bit_cast(B, code << 24))) >> 24;
+      };
+      return to_float(select(twice > to_float(level(0) + level(1)), level(1), level(0)));
+    }
+  }
+
+  /// The code of a level, with anything above its low bits. A cubic passes near enough to all 16.
   QUANTMILL_INLINE static I code(F level) {
-    const I low = guess(level);
-    return select(level > look_up(kBorders.at, low), low + splat(1), low);
+    const F slope = fma(fma(level, splat(-1.36e-06F), splat(-2.24e-05F)), level, splat(0.0812F));
+    return bits(fma(slope, level, splat(kRounder + 8)));
   }
 };
 
@@ -37,13 +53,10 @@ template <DType Type, int Offset>
 struct Iq4 : BlockFormat<Type, 32, 0> {
   using Codes = Iq4Codes;
   using Bits = Fields<Offset, 4, 16>;
+  using Levels = TableLevels<codebooks::kIq4Nl, Bits, block_values(Type)>;
   static constexpr auto kSearch = &EffortRow::fine;
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
-
-  static F levels_at(const Byte* block, int i) {
-    return look_up(Codes::kLevels.at, Bits::load_unmasked(block, i));
-  }
 
   static void put_levels(F d, const F* levels, const Packer& out) {
     out.put_half(0, d);
@@ -54,9 +67,11 @@ struct Iq4 : BlockFormat<Type, 32, 0> {
 
 /// value = d × level, with d at byte 0.
 struct IQ4_NL : Iq4<DType::IQ4_NL, 2> {
-  static void decode(const Byte* block, float* out) {
+  static Levels unpack(const Byte* block) { return Levels::of(block); }
+
+  static void decode(const Byte* block, const Levels& levels, float* out) {
     const F d = half_at(block);
-    store_all<32>(out, [&](int i) { return d * levels_at(block, i); });
+    store_all<32>(out, [&](int i) { return d * levels(block, i); });
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
@@ -75,12 +90,21 @@ struct IQ4_XS : Iq4<DType::IQ4_XS, 8> {
   using ScaleLow = Fields<4, 4>;
   static constexpr Starts kBlockStarts = {Starts::kPeak, -28.0F, -32.4F};
 
-  static void decode(const Byte* block, float* out) {
-    const F d = half_at(block);
-    store_all<256>(out, [&](int i) {
-      const int scale = ScaleLow::get(block, i / 32) + 16 * ScaleHigh::get(block, i / 32) - 32;
-      return (d * splat_small(scale)) * levels_at(block, i);
-    });
+  struct Parts {
+    Unpacked<float, 8> steps;
+    Levels levels;
+  };
+
+  static Parts unpack(const Byte* block) {
+    const auto steps = [&](int j) {
+      const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
+      return half_at(block) * to_float(scale - splat(32));
+    };
+    return {steps, Levels::of(block)};
+  }
+
+  static void decode(const Byte* block, const Parts& parts, float* out) {
+    store_scaled(out, parts.steps, [&](int i) { return parts.levels(block, i); });
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {

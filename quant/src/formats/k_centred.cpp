@@ -5,8 +5,20 @@
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
+template <DType Type, int DOffset>
+struct SixteenScales : BlockFormat<Type, 16, DOffset> {
+  struct Parts {
+    Unpacked<float, 16> steps;
+    ByteLevels<256> levels;
+  };
+
+  static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
+    store_scaled(out, parts.steps, parts.levels);
+  }
+};
+
 /// Codes of 1 + 2 bits for level + 4, then scales of 4 + 2 bits for scale + 32, then d.
-struct Q3_K : BlockFormat<DType::Q3_K, 16, 108> {
+struct Q3_K : SixteenScales<DType::Q3_K, 108> {
   using Codes = Uniform<-4, 3>;
   using SubScales = Uniform<-32, 31>;
   using High = Fields<0, 1, 32>;
@@ -17,13 +29,15 @@ struct Q3_K : BlockFormat<DType::Q3_K, 16, 108> {
   static constexpr Starts kStarts = {Starts::kPeak, -2.8F, -7.0F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};
 
-  static void decode(const Byte* block, float* out) {
-    const F d = half_at(block + 108);
-    store_all<256>(out, [&](int i) {
-      const int scale = ScaleLow::get(block, i / 16) + 16 * ScaleHigh::get(block, i / 16) - 32;
-      const I code = Low::load(block, i) | High::load_raised(block, i, 2);
-      return (d * splat_small(scale)) * to_float(code - splat(4));
-    });
+  static Parts unpack(const Byte* block) {
+    const auto steps = [&](int j) {
+      const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
+      return half_at(block + 108) * to_float(scale - splat(32));
+    };
+    const auto levels = [&](int i) {
+      return (Low::load_bytes(block, i) | High::load_bytes<2>(block, i)) - 4;
+    };
+    return {steps, levels};
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
@@ -46,7 +60,7 @@ struct Q3_K : BlockFormat<DType::Q3_K, 16, 108> {
 };
 
 /// Codes of 4 + 2 bits for level + 32, then 16 signed bytes of scales, then d.
-struct Q6_K : BlockFormat<DType::Q6_K, 16, 208> {
+struct Q6_K : SixteenScales<DType::Q6_K, 208> {
   using Codes = Uniform<-32, 31>;
   using SubScales = Uniform<-128, 127>;
   using Low = Fields<0, 4, 64>;
@@ -55,13 +69,15 @@ struct Q6_K : BlockFormat<DType::Q6_K, 16, 208> {
   static constexpr Starts kStarts = {Starts::kPeak, -26.5F, -34.5F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, -124.0F, -128.5F};
 
-  static void decode(const Byte* block, float* out) {
-    const F d = half_at(block + 208);
-    store_all<256>(out, [&](int i) {
-      const I code = Low::load(block, i) | High::load_raised(block, i, 4);
-      return (d * splat_small(read<std::int8_t>(block + 192 + i / 16))) *
-             to_float(code - splat(32));
-    });
+  static Parts unpack(const Byte* block) {
+    const auto steps = [&](int j) {
+      return half_at(block + 208) *
+             to_float(few_of(read<std::uint64_t>(&block[192 + j / 8 * 8]), j));
+    };
+    const auto levels = [&](int i) {
+      return (Low::load_bytes(block, i) | High::load_bytes<4>(block, i)) - 32;
+    };
+    return {steps, levels};
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {

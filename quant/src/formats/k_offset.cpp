@@ -18,12 +18,17 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   static constexpr Insets kInsets = {-0.16F, 0.9F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 12.5F, 16.5F};
 
-  static void decode(const Byte* block, float* out) {
+  /// The steps, then the bases.
+  static Unpacked<float, 32> unpack(const Byte* block) {
     const F d = half_at(block + 80);
     const F m = negated(half_at(block + 82));
-    store_all<256>(out, [&](int i) {
-      return exact_fma(d * splat_small(Nibbles::get(block, i / 16)), to_float(Bits::load(block, i)),
-                       m * splat_small(Nibbles::get(block, 16 + i / 16)));
+    return [&](int j) { return (j < 16 ? d : m) * to_float(Nibbles::load<kFew>(block, j)); };
+  }
+
+  static void decode(const Byte* block, const Unpacked<float, 32>& lines, float* out) {
+    store_sub_blocks<256, 16>(out, [&](int j) {
+      const F values = exact_fma(splat(lines(j)), four_from(0), splat(lines(16 + j)));
+      return [=](int i) { return pick(values, Bits::load_unmasked(block, i)); };
     });
   }
 
@@ -60,23 +65,32 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   static constexpr Insets kInsets = {Width == 4 ? -0.55F : -0.7F, 0.8F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 57.0F, 64.0F};
 
-  static void decode(const Byte* block, float* out) {
+  struct Parts {
+    Unpacked<float, 16> lines;               ///< The steps, then the bases.
+    ByteLevels<Width == 5 ? 256 : 0> codes;  ///< Plain nibbles are read faster in place.
+  };
+
+  static Parts unpack(const Byte* block) {
     const auto eight = [&](int byte, int nibble) {
       const auto first = read<std::uint32_t>(block + byte);
       const std::uint32_t rest =
           ((read<std::uint32_t>(block + 12) >> nibble) & 0x0F0F0F0F) | ((first >> 2) & 0x30303030);
       return (first & 0x3F3F3F3F) | std::uint64_t{rest} << 32;
     };
-    const std::uint64_t scales = eight(4, 0);
-    const std::uint64_t offsets = eight(8, 4);
     const F d = half_at(block);
     const F m = negated(half_at(block + 2));
-    store_all<256>(out, [&](int i) {
-      I code = Low::load(block, i);
-      if constexpr (Width == 5) code |= High::load_raised(block, i, 4);
-      const int shift = i / 32 * 8;
-      return exact_fma(d * splat_small(static_cast<Byte>(scales >> shift)), to_float(code),
-                       m * splat_small(static_cast<Byte>(offsets >> shift)));
+    const auto lines = [&](int j) {
+      return (j < 8 ? d : m) * to_float(few_of(j < 8 ? eight(4, 0) : eight(8, 4), j));
+    };
+    return {lines,
+            [&](int i) { return Low::load_bytes(block, i) | High::load_bytes<4>(block, i); }};
+  }
+
+  static void decode(const Byte* block, const Parts& parts, float* out) {
+    store_sub_blocks<256, 32>(out, [&](int j) {
+      return [&, step = splat(parts.lines(j)), base = splat(parts.lines(8 + j))](int i) {
+        return exact_fma(step, Width == 5 ? parts.codes(i) : to_float(Low::load(block, i)), base);
+      };
     });
   }
 

@@ -6,13 +6,15 @@
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
-template <int Offset>
+// These give a block's codes plus `Lowest`.
+
+template <int Offset, int Lowest>
 struct FourBits {
   using Low = Fields<Offset, 4, 16>;
 
-  /// Each code plus `Lowest`.
-  template <int Lowest>
-  static F levels(const Byte* block, int i) {
+  static FourBits of(const Byte* /*block*/) { return {}; }
+
+  F operator()(const Byte* block, int i) const {
     if constexpr (kLanes == 16) {
       static constexpr Table<16> kLevels([](int code) { return code + Lowest; });
       return look_up(kLevels.at, Low::load_unmasked(block, i));
@@ -24,16 +26,21 @@ struct FourBits {
   static void put(const Packer& out, int i, I code) { Low::put(out, i, code); }
 };
 
-template <int Offset>
+template <int Offset, int Lowest>
 struct FiveBits {
   using High = Fields<Offset, 1>;
-  using Low = FourBits<Offset + 4>;
+  using Low = Fields<Offset + 4, 4, 16>;
 
-  template <int Lowest>
-  static F levels(const Byte* block, int i) {
-    const F low = Low::template levels<Lowest>(block, i);
-    return select(High::load_flags(block, i), low + splat(16.0F), low);
+  ByteLevels<32> levels;
+
+  static FiveBits of(const Byte* block) {
+    return {[&](int i) {
+      return (Low::load_bytes(block, i) | High::template load_bytes<4>(block, i)) +
+             static_cast<Byte>(Lowest);
+    }};
   }
+
+  F operator()(const Byte* /*block*/, int i) const { return levels(i); }
 
   static void put(const Packer& out, int i, I code) {
     Low::put(out, i, code);
@@ -47,9 +54,11 @@ struct Centred : BlockFormat<Type, 32, 0> {
   using Codes = Uniform<-Half, Half - 1>;
   static constexpr auto kSearch = &EffortRow::uniform;
 
-  static void decode(const Byte* block, float* out) {
+  static Bits unpack(const Byte* block) { return Bits::of(block); }
+
+  static void decode(const Byte* block, const Bits& levels, float* out) {
     const F d = half_at(block);
-    store_all<32>(out, [&](int i) { return d * Bits::template levels<-Half>(block, i); });
+    store_all<32>(out, [&](int i) { return d * levels(block, i); });
   }
 
   static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
@@ -68,10 +77,12 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   static constexpr bool kHasBase = true;
   static constexpr Insets kInsets = {High == 15 ? -0.6F : -0.8F, 0.85F};
 
-  static void decode(const Byte* block, float* out) {
+  static Bits unpack(const Byte* block) { return Bits::of(block); }
+
+  static void decode(const Byte* block, const Bits& levels, float* out) {
     const F d = half_at(block);
     const F m = half_at(block + 2);
-    store_all<32>(out, [&](int i) { return exact_fma(d, Bits::template levels<0>(block, i), m); });
+    store_all<32>(out, [&](int i) { return exact_fma(d, levels(block, i), m); });
   }
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
@@ -86,7 +97,7 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   }
 };
 
-struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
+struct Q4_0 : Centred<DType::Q4_0, FourBits<2, -8>, 8> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
   /// Clipping much pays only under importance, and two starts have none to spare for it.
@@ -98,6 +109,14 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
     // Quantization-aware training leaves weights on the grid, with the largest at any level.
     const F peak = range_of<32>(in.x).peak();
     const F per_peak = search_inverse(peak);
+    // Each is then peak × code / level, and all levels divide 840. Few other blocks pass this test.
+    F off_grid = zero();
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const F multiple = in.x[i] * (per_peak * splat(840.0F));
+      off_grid = max(off_grid, abs((multiple + splat(kRounder)) - splat(kRounder) - multiple));
+    }
+    if (!any(off_grid < splat(0.001F))) return;
     for (int level = 1; level <= 8; ++level) {
       const F d = nearest_half(peak * splat(-1.0F / static_cast<float>(level)));
       const F per_d = per_peak * splat_small(-level);
@@ -112,7 +131,7 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   }
 };
 
-struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
+struct Q5_0 : Centred<DType::Q5_0, FiveBits<2, -16>, 16> {
   static constexpr Starts kStarts = {Starts::kPeak, -13.4F, -19.4F};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
@@ -120,8 +139,8 @@ struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
   }
 };
 
-using Q4_1 = Raised<DType::Q4_1, FourBits<4>, 15>;
-using Q5_1 = Raised<DType::Q5_1, FiveBits<4>, 31>;
+using Q4_1 = Raised<DType::Q4_1, FourBits<4, 0>, 15>;
+using Q5_1 = Raised<DType::Q5_1, FiveBits<4, 0>, 31>;
 
 }  // namespace
 

@@ -26,6 +26,7 @@ struct Uniform {
   /// The `rank`-th nearest level to t.
   QUANTMILL_INLINE static F near(F t, int rank) {
     const F first = round_within(t, splat(1.0F), 0, Low, High);
+    if (rank == 0) return first;
     const int away = rank % 2 == 1 ? (rank + 1) / 2 : -rank / 2;
     const F toward = select(t < first, splat(-1.0F), splat(1.0F));
     return round_within(fma(toward, splat_small(away), first), splat(1.0F), 0, Low, High);

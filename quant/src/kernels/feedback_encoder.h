@@ -52,7 +52,7 @@ void refit_sub_block(Values in, const Search& search, int j, typename Format::Bl
   if constexpr (Format::kHasBase) {
     const F ceiling = select(scales.m > zero(), splat(kNoCeiling), zero());
     const LineFit fit = fit_line<Format>(in, range_of<Format::kSub>(in.x), ceiling, search);
-    choose_sub_line<Format>(in, fit, search, j, scales);
+    choose_sub_lines<Format, 1>(in, &fit, search, j, scales);
   } else {
     const StepFit fit = fit_step<typename Format::Codes, Format::kSub>(
         in, Format::kStarts, search.starts, search.refits);

@@ -20,6 +20,20 @@ struct LineFit {
   F weight;      ///< Σ w: a base that is off by e adds weight·e².
 };
 
+/// A line to choose codes for. Its base is counted from the values' mean.
+struct LineTry {
+  F step;
+  F per_step;
+  F base;
+};
+
+/// Σ w·level, Σ w·level² and Σ w·level·x.
+struct LineSums {
+  F wl;
+  F wll;
+  F wlx;
+};
+
 /// One sub-block, moved so that its weighted mean is zero. That keeps the sums from cancelling.
 template <class Codes, int Count>
 class CentredValues {
@@ -40,21 +54,27 @@ class CentredValues {
     for (int i = 0; i < Count; ++i) x_[i] = in.x[i] - mean_;
   }
 
-  /// Chooses codes for a step and base, and gives the least-squares line through them.
-  QUANTMILL_INLINE LineFit refit(F step, F base) const {
+  QUANTMILL_INLINE LineTry prepare(F step, F base) const {
+    return {step, search_inverse(step), base - mean_};
+  }
+
+  QUANTMILL_INLINE LineSums choose_codes(const LineTry& line) const {
     F wl_sum[2] = {zero(), zero()};
     F wll_sum[2] = {zero(), zero()};
     F wlx_sum[2] = {zero(), zero()};
-    for_each_level<Codes, Count, true>({x_, w_}, search_inverse(step), base - mean_,
+    for_each_level<Codes, Count, true>({x_, w_}, line.per_step, line.base,
                                        [&](int i, F level, int chain) {
                                          const F wl = w_[i] * level;
                                          wl_sum[chain] += wl;
                                          wll_sum[chain] = fma(wl, level, wll_sum[chain]);
                                          wlx_sum[chain] = fma(wl, x_[i], wlx_sum[chain]);
                                        });
-    const F wl = wl_sum[0] + wl_sum[1];
-    const F wll = wll_sum[0] + wll_sum[1];
-    const F wlx = wlx_sum[0] + wlx_sum[1];
+    return {wl_sum[0] + wl_sum[1], wll_sum[0] + wll_sum[1], wlx_sum[0] + wlx_sum[1]};
+  }
+
+  /// The least-squares line through the codes that were chosen at `step`.
+  QUANTMILL_INLINE LineFit fit(F step, const LineSums& sums) const {
+    const auto [wl, wll, wlx] = sums;
     const F mean_level = wl * per_weight_;
     const F spread = fma(negated(wl), mean_level, wll);
     // With nearly all the weight on one level, the slope would be rounding noise.
@@ -102,15 +122,15 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search) {
     return Format::kInsets.from + (Format::kInsets.to - Format::kInsets.from) * kSpread.at[i];
   };
   LineFit best = {zero(), zero(), splat(-0x1p127F), zero(), zero(), zero()};
-  for (int j = 0; j < search.starts + search.refits; ++j) {
-    F step = best.step;
-    F base = best.base;
-    if (j < search.starts) {
-      const float below = inset(2 * j);
-      step = plain_step * splat(1 - (below + inset(2 * j + 1)) * (1.0F / Codes::kHigh));
-      base = fma(plain_step, splat(below), low);
-    }
-    const LineFit fit = values.refit(step, base);
+  const auto prepare = [&](int j) {
+    if (j >= search.starts) return values.prepare(best.step, best.base);
+    const float below = inset(2 * j);
+    return values.prepare(
+        plain_step * splat(1 - (below + inset(2 * j + 1)) * (1.0F / Codes::kHigh)),
+        fma(plain_step, splat(below), low));
+  };
+  const auto judge = [&](const LineTry& line, const LineSums& sums) {
+    const LineFit fit = values.fit(line.step, sums);
     const M better = fit.gain > best.gain;
     best = {select(better, fit.step, best.step),
             select(better, fit.base, best.base),
@@ -118,7 +138,10 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search) {
             select(better, fit.mean_level, best.mean_level),
             select(better, fit.stiffness, best.stiffness),
             fit.weight};
-  }
+  };
+  run_rounds(
+      search.starts, search.refits, prepare,
+      [&](const LineTry& line) { return values.choose_codes(line); }, judge);
   return best;
 }
 
@@ -133,28 +156,37 @@ void fit_one_line(Values in, const Search& search, Scales<1>& out) {
   out.scale[0] = out.offset[0] = splat(1.0F);
 }
 
-/// The stored scale and offset of sub-block j, given its fitted line and the block's d and m.
-template <class Format, int Subs>
-void choose_sub_line(Values in, const LineFit& fit, const Search& search, int j,
-                     Scales<Subs>& out) {
+/// The stored scales and offsets of `Count` sub-blocks from `first` on, given their values, their
+/// fitted lines and the block's d and m.
+template <class Format, int Count, int Subs>
+void choose_sub_lines(Values in, const LineFit* fits, const Search& search, int first,
+                      Scales<Subs>& out) {
   // How far from the nearest each try's scale and offset are, the likeliest first.
   static constexpr int kRanks[9][2] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0},
                                        {0, 2}, {2, 1}, {1, 2}, {2, 2}};
-  const F ideal_scale = fit.step * inverse(out.d);
+  const F per_d = inverse(out.d);
   const F per_m = inverse(out.m);
-  F least = zero();
+  F least[Count];
   for (int k = 0; k < search.tries; ++k) {
-    const F scale = Format::SubScales::near(ideal_scale, kRanks[k][0]);
-    const F step = out.d * scale;
-    const F base = fma(fit.step - step, fit.mean_level, fit.base);
-    const F offset = Format::SubScales::near(base * per_m, kRanks[k][1]);
-    const F error = search.tries == 1 ? zero()
-                                      : error_at<typename Format::Codes, Format::kSub, true>(
-                                            in, step, out.m * offset);
-    const M better = error < least;
-    out.scale[j] = k == 0 ? scale : select(better, scale, out.scale[j]);
-    out.offset[j] = k == 0 ? offset : select(better, offset, out.offset[j]);
-    least = k == 0 ? error : min(error, least);
+    // As in run_rounds(), the slow steps of all sub-blocks come first.
+    F scales[Count];
+    F offsets[Count];
+    for (int j = 0; j < Count; ++j) {
+      scales[j] = Format::SubScales::near(fits[j].step * per_d, kRanks[k][0]);
+      const F base = fma(fits[j].step - out.d * scales[j], fits[j].mean_level, fits[j].base);
+      offsets[j] = Format::SubScales::near(base * per_m, kRanks[k][1]);
+    }
+    for (int j = 0; j < Count; ++j) {
+      const F error = search.tries == 1
+                          ? zero()
+                          : error_at<typename Format::Codes, Format::kSub, true>(
+                                in + j * Format::kSub, out.d * scales[j], out.m * offsets[j]);
+      F& scale = out.scale[first + j];
+      F& offset = out.offset[first + j];
+      scale = k == 0 ? scales[j] : select(error < least[j], scales[j], scale);
+      offset = k == 0 ? offsets[j] : select(error < least[j], offsets[j], offset);
+      least[j] = k == 0 ? error : min(error, least[j]);
+    }
   }
 }
 
@@ -189,9 +221,7 @@ void fit_sub_lines(Values in, const Search& search, Scales<Subs>& out) {
   }
   out.m =
       fit_block_scale<SubScales, Subs>(targets, weights, Format::kBlockStarts, search.block_starts);
-  for (int j = 0; j < Subs; ++j) {
-    choose_sub_line<Format>(in + j * Format::kSub, fits[j], search, j, out);
-  }
+  choose_sub_lines<Format, Subs>(in, fits, search, 0, out);
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET

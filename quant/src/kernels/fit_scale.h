@@ -35,9 +35,21 @@ struct StepFit {
   }
 };
 
-/// Chooses codes for one step, and gives the least-squares step for those codes.
+/// Σ w·level·x and Σ w·level².
+struct StepSums {
+  F along;
+  F stiffness;
+
+  /// The least-squares step for those levels.
+  QUANTMILL_INLINE StepFit fit() const {
+    const F step = divide(along, max(stiffness, splat(0x1p-100F)));
+    return {step, step * along, stiffness};
+  }
+};
+
+/// Chooses codes for one step.
 template <class Codes, int Count>
-QUANTMILL_INLINE StepFit refit_step(Values in, F per_step) {
+QUANTMILL_INLINE StepSums step_sums(Values in, F per_step) {
   F wlx[2] = {zero(), zero()};
   F wll[2] = {zero(), zero()};
   for_each_level<Codes, Count>(in, per_step, zero(), [&](int i, F level, int chain) {
@@ -45,10 +57,24 @@ QUANTMILL_INLINE StepFit refit_step(Values in, F per_step) {
     wlx[chain] = fma(wl, in.x[i], wlx[chain]);
     wll[chain] = fma(wl, level, wll[chain]);
   });
-  const F along = wlx[0] + wlx[1];
-  const F stiffness = wll[0] + wll[1];
-  const F step = divide(along, max(stiffness, splat(0x1p-100F)));
-  return {step, step * along, stiffness};
+  return {wlx[0] + wlx[1], wll[0] + wll[1]};
+}
+
+/// Runs a search's rounds: prepare(j) for round j, pass() over the values with its result, and
+/// judge() on both. The first and the last are chains of slow steps, which overlap only if several
+/// rounds take each stage together. The refits, from round `starts` on, each need the round before.
+template <class Prepare, class Pass, class Judge>
+QUANTMILL_INLINE void run_rounds(int starts, int refits, const Prepare& prepare, const Pass& pass,
+                                 const Judge& judge) {
+  constexpr int kAtOnce = 8;
+  decltype(prepare(0)) tries[kAtOnce];
+  decltype(pass(tries[0])) sums[kAtOnce];
+  for (int first = 0, count = 0; first < starts + refits; first += count) {
+    count = first >= starts ? 1 : starts - first < kAtOnce ? starts - first : kAtOnce;
+    for (int k = 0; k < count; ++k) tries[k] = prepare(first + k);
+    for (int k = 0; k < count; ++k) sums[k] = pass(tries[k]);
+    for (int k = 0; k < count; ++k) judge(tries[k], sums[k]);
+  }
 }
 
 template <int Count>
@@ -86,13 +112,16 @@ StepFit fit_step(Values in, const Starts& starts, int start_count, int refits) {
   const F per_anchor = search_inverse(anchor);
   const float spacing = (starts.to - starts.from) / static_cast<float>(start_count);
   StepFit best = {zero(), splat(-1.0F), zero()};
-  for (int j = 0; j < start_count + refits; ++j) {
+  const auto prepare = [&](int j) {
+    if (j >= start_count) return search_inverse(best.step);
     const float reach = starts.from + spacing * (static_cast<float>(j) + 0.5F);
-    F per_step = j < start_count ? per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach)
-                                 : search_inverse(best.step);
-    if (j == 0) per_step = select(is_flat, per_anchor * splat(starts.flat), per_step);
-    best.keep_better(refit_step<Codes, Count>(in, per_step));
-  }
+    const F per_step = per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach);
+    return j == 0 ? select(is_flat, per_anchor * splat(starts.flat), per_step) : per_step;
+  };
+  run_rounds(
+      start_count, refits, prepare,
+      [&](F per_step) { return step_sums<Codes, Count>(in, per_step); },
+      [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); });
   return best;
 }
 

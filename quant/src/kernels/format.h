@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/block.h"
+#include "kernels/unpack.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -9,7 +10,8 @@ namespace quantmill::QUANTMILL_TARGET {
 /// A format adds
 ///   Codes                         its set of levels (codes.h),
 ///   kSearch                       its column of the effort table,
-///   decode(block, out)            for one block,
+///   decode(block, out)            for one block, or else
+///   unpack(block) and decode(block, unpacked, out), which run some blocks apart (unpack.h),
 ///   fit(in, search, scales)       which finds the stored scales, and
 ///   pack(scales, levels, packer)  which lays out the bytes.
 /// Between fit and pack, the encoder chooses the levels for those scales.

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "kernels/grid_program.h"
-#include "kernels/layout.h"
+#include "kernels/unpack.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -18,20 +18,19 @@ class Grid {
   static constexpr float kLowest = kProgram.levels[0];
   static constexpr float kHighest = kProgram.levels[Levels - 1];
 
-  /// The levels of values i onward, where entry(n) is the index of a block's n-th entry.
-  template <class Entry>
-  QUANTMILL_INLINE static F levels_at(int i, const Entry& entry) {
-    const auto eight = [&](int first) {
-      const auto at = [&](int n) { return Codebook + std::size_t{Width} * entry(n); };
-      if constexpr (Width == 8) {
-        return read<std::uint64_t>(at(first / 8)) >> (first % 8 * 8);
-      } else {
-        const std::uint64_t low = read<std::uint32_t>(at(first / 4));
-        return kLanes == 4 ? low
-                           : low | std::uint64_t{read<std::uint32_t>(at(first / 4 + 1))} << 32;
-      }
-    };
-    return to_float(widen_i8(eight(i), kLanes == 16 ? eight(i + 8) : 0));
+  /// Where each of a block's entries starts in the codebook.
+  using Places = Unpacked<std::uint32_t, 256 / Width>;
+  QUANTMILL_INLINE static I place_of(I entry) { return entry << (Width == 8 ? 3 : 2); }
+
+  /// The levels of values i onward.
+  QUANTMILL_INLINE static F levels_at(int i, const Places& place) {
+    if constexpr (Width == 4) {
+      static constexpr Table<sizeof Codebook> kFloats([](int k) { return Codebook[k]; });
+      return load_quads([&](int k) { return kFloats.at + place(i / 4 + k); });
+    } else {
+      const auto entry = [&](int n) { return read<std::uint64_t>(Codebook + place(n)); };
+      return to_float(widen_i8(entry(i / 8) >> i % 8 * 8, kLanes == 16 ? entry(i / 8 + 1) : 0));
+    }
   }
 
   /// The levels of the entry that has the least Σ w·(t − level)².
@@ -64,7 +63,10 @@ class Grid {
     }
     const I digits = run(registers, std::make_integer_sequence<int, kProgram.step_count>());
     QUANTMILL_UNROLL
-    for (int i = 0; i < Width; ++i) levels[i] = look_up(kLevels.at, digits >> kDigitBits * i);
+    for (int i = 0; i < Width; ++i) {
+      const I digit = digits >> kDigitBits * i;
+      levels[i] = Levels <= 4 ? pick(load(kLevels.at), digit) : look_up(kLevels.at, digit);
+    }
   }
 
   /// The index of the entry whose element i is nearest to level(i).

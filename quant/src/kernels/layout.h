@@ -32,61 +32,82 @@ struct Fields {
   static constexpr int byte(int i) { return Offset + i / (Run * kPerByte) * Run + i % Run; }
   static constexpr int shift(int i) { return i / Run % kPerByte * Width; }
 
-  QUANTMILL_INLINE static int get(const Byte* block, int i) {
-    return (block[byte(i)] >> shift(i)) & kMask;
-  }
-
-  /// Fields i to i + kLanes − 1 in the low bits of the lanes, with anything above them.
+  /// `Count` fields from i on in the low bits of as many lanes, with anything above them. Fields
+  /// in runs of under 8 are read four bytes at a time, which must lie in the block.
+  template <int Count = kLanes>
   QUANTMILL_INLINE static I load_unmasked(const Byte* block, int i) {
     const Byte* from = block + byte(i);
-    if constexpr (Run >= kLanes) {
-      return load_u8(from) >> shift(i);
-    } else if constexpr (Run == 1) {
-      static_assert(Width * kLanes <= 32);
-      std::int32_t word = 0;
-      std::memcpy(&word, from, (Width * kLanes + 7) / 8);
-      return shift_right_each(splat(word >> shift(i)), ramp(Width));
-    } else {
-      static_assert(Run == 8 && Width == 4);
+    if constexpr (Run >= Count || Width == 8) {
+      return (Count == kLanes ? load_u8(from) : widen_i8(read<std::uint64_t>(from), 0)) >> shift(i);
+    } else if constexpr (Run == 8) {
+      static_assert(Width == 4);
       return widen_i8(read<std::uint64_t>(from), read<std::uint64_t>(from) >> 4);
+    } else {
+      static_assert(Width * Count <= 32 && Run <= 4);
+      return shift_right_each(
+          splat(read<std::int32_t>(block + chunk<4>(i))),
+          vector_of<I, std::int32_t>([&](int k) { return bit<4>(i + k % Count); }));
     }
   }
 
+  template <int Count = kLanes>
   QUANTMILL_INLINE static I load(const Byte* block, int i) {
-    return load_unmasked(block, i) & splat(kMask);
+    const I fields = load_unmasked<Count>(block, i);
+    const bool clean = Run >= kLanes && Count == kLanes && shift(i) + Width == 8;
+    return clean ? fields : fields & splat(kMask);
   }
 
-  /// The same fields, moved up by `up` bits.
-  QUANTMILL_INLINE static I load_raised(const Byte* block, int i, int up) {
-    static_assert(Run >= kLanes);
-    const I bytes = load_u8(block + byte(i));
-    return (shift(i) > up ? bytes >> (shift(i) - up) : bytes << (up - shift(i))) &
-           splat(kMask << up);
-  }
-
-  /// For consecutive single bits: whether each is set.
-  QUANTMILL_INLINE static M load_flags(const Byte* block, int i) {
-    static_assert(Width == 1 && Run == 1);
-    std::uint16_t flags = 0;
-    std::memcpy(&flags, block + byte(i), (kLanes + 7) / 8);
-    return mask_from_bits(flags >> shift(i));
+  /// kByteLanes fields from i on, one to a byte, moved up by `Up` bits.
+  template <int Up = 0>
+  QUANTMILL_INLINE static B load_bytes(const Byte* block, int i) {
+    constexpr Byte kKept = kMask << Up;
+    if constexpr (Run >= kByteLanes) {
+      const auto words = read<ByteWords>(block + byte(i));
+      return __builtin_bit_cast(
+                 B, shift(i) > Up ? words >> (shift(i) - Up) : words << (Up - shift(i))) &
+             kKept;
+    } else if constexpr (Run >= 8) {
+      static_assert(Width == 4 && Up == 0);
+      B bytes = repeat_16(block + chunk<16>(i));
+      if constexpr (Run == 8) {
+        bytes = pick(bytes, vector_of<B, Byte>([&](int k) { return bit<16>(i + k) / 8; }));
+      }
+      const auto counts =
+          vector_of<ByteWords, std::uint32_t>([&](int k) { return shift(i + 4 * k); });
+      return __builtin_bit_cast(B, __builtin_bit_cast(ByteWords, bytes) >> counts) & kKept;
+    } else {
+      static_assert(Width == 1 && Run == 1);
+      const B bytes =
+          pick(__builtin_bit_cast(B, ByteWords{} + read<std::uint32_t>(block + chunk<4>(i))),
+               vector_of<B, Byte>([&](int k) { return bit<4>(i + k) / 8; }));
+      const B own = vector_of<B, Byte>([&](int k) { return 1 << shift(i + k); });
+      return __builtin_bit_cast(B, (bytes & own) == own) & kKept;
+    }
   }
 
   /// Puts the low bits of `value` into field i.
   QUANTMILL_INLINE static void put(const Packer& out, int i, I value) {
     out.put(8 * byte(i) + shift(i), Width, value & splat(kMask));
   }
-};
 
-/// The binary16 number at `from`, in all lanes.
-QUANTMILL_INLINE F half_at(const Byte* from) { return splat_half(read<std::uint16_t>(from)); }
+ private:
+  /// With the array cut into chunks of `Bytes`: where field i's chunk starts, and its place in it.
+  template <int Bytes>
+  static constexpr int chunk(int i) {
+    return byte(i) - (byte(i) - Offset) % Bytes;
+  }
+  template <int Bytes>
+  static constexpr int bit(int i) {
+    return (byte(i) - Offset) % Bytes * 8 + shift(i);
+  }
+};
 
 constexpr bool is_finite_half(std::uint16_t half) { return (half & 0x7C00) != 0x7C00; }
 
 /// A constant table of floats, made from a function of the index.
 template <int Size>
 struct Table {
-  float at[Size];
+  alignas(Size >= 16 ? 64 : 4) float at[Size];
 
   template <class Entry>
   consteval explicit Table(Entry entry) : at{} {
@@ -98,12 +119,5 @@ inline constexpr Table<256> kSmallIntegers([](int i) { return i - 128; });
 
 /// A number from −128 to 127 in all lanes. Loading it is cheaper than converting it.
 QUANTMILL_INLINE F splat_small(int number) { return splat(kSmallIntegers.at[number + 128]); }
-
-/// Stores values(i) for each vector of a block of `Count` values.
-template <int Count, class Values>
-QUANTMILL_INLINE void store_all(float* out, const Values& values) {
-  QUANTMILL_UNROLL
-  for (int i = 0; i < Count; i += kLanes) write(out + i, values(i));
-}
 
 }  // namespace quantmill::QUANTMILL_TARGET

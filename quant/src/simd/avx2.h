@@ -2,7 +2,7 @@
 #pragma once
 
 #define QUANTMILL_XSIMD_ARCH xsimd::avx2
-#include "simd/batches.h"
+#include "simd/x86_bytes.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -10,11 +10,6 @@ QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm256_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return _mm256_div_ps(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm256_srav_epi32(value, counts); }
-QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) {
-  const __m256i own = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
-  const __m256i kept = _mm256_and_si256(_mm256_set1_epi32(static_cast<int>(bits)), own);
-  return _mm256_castsi256_ps(_mm256_cmpeq_epi32(kept, own));
-}
 
 QUANTMILL_INLINE I load_u8(const Byte* from) { return _mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }
 QUANTMILL_INLINE I load_i8(const Byte* from) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(from)); }
@@ -43,6 +38,13 @@ QUANTMILL_INLINE F look_up(const float* table, I index) {
   return _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), index),
                           _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), index),
                           _mm256_castsi256_ps(_mm256_slli_epi32(index, 28)));
+}
+
+QUANTMILL_INLINE F pick(F table, I index) { return _mm256_permutevar_ps(table, index); }
+
+template <class From>
+QUANTMILL_INLINE F load_quads(const From& from) {
+  return _mm256_loadu2_m128(from(1), from(0));
 }
 
 QUANTMILL_INLINE void load_transposed(const float* const* rows, int offset, F* out) {

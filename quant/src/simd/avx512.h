@@ -2,7 +2,7 @@
 #pragma once
 
 #define QUANTMILL_XSIMD_ARCH xsimd::avx512bw
-#include "simd/batches.h"
+#include "simd/x86_bytes.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -10,7 +10,6 @@ QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return _mm512_div_ps(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm512_srav_epi32(value, counts); }
-QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) { return static_cast<__mmask16>(bits); }
 
 QUANTMILL_INLINE I load_u8(const Byte* from) { return _mm512_cvtepu8_epi32(read<__m128i>(from)); }
 QUANTMILL_INLINE I load_i8(const Byte* from) { return _mm512_cvtepi8_epi32(read<__m128i>(from)); }
@@ -38,6 +37,14 @@ QUANTMILL_INLINE F splat_half(std::uint16_t half) {
 
 QUANTMILL_INLINE F look_up(const float* table, I index) {
   return _mm512_permutexvar_ps(index, _mm512_loadu_ps(table));
+}
+
+QUANTMILL_INLINE F pick(F table, I index) { return _mm512_permutevar_ps(table, index); }
+
+template <class From>
+QUANTMILL_INLINE F load_quads(const From& from) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(from(1), from(0))),
+                            _mm256_loadu2_m128(from(3), from(2)), 1);
 }
 
 QUANTMILL_INLINE void load_transposed(const float* const* rows, int offset, F* out) {

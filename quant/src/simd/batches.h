@@ -19,7 +19,18 @@ inline constexpr int kLanes = F::size;
 
 QUANTMILL_INLINE F splat(float value) { return value; }
 QUANTMILL_INLINE I splat(std::int32_t value) { return value; }
-QUANTMILL_INLINE F select(M mask, F yes, F no) { return xsimd::select(mask, yes, no); }
+QUANTMILL_INLINE F select(M mask, F yes, F no) {
+#if defined(QUANTMILL_TARGET_AVX2) && !defined(__clang__)
+  // g++ 12 compares the mask with zero before each blend.
+  __m256 chosen;
+  asm("vblendvps %3, %2, %1, %0"
+      : "=x"(chosen)
+      : "x"(__m256(no)), "xm"(__m256(yes)), "x"(__m256(mask)));
+  return chosen;
+#else
+  return xsimd::select(mask, yes, no);
+#endif
+}
 QUANTMILL_INLINE bool any(M mask) { return xsimd::any(mask); }
 QUANTMILL_INLINE F min(F a, F b) { return xsimd::min(a, b); }
 QUANTMILL_INLINE F max(F a, F b) { return xsimd::max(a, b); }
@@ -29,8 +40,7 @@ QUANTMILL_INLINE F to_float(I value) { return xsimd::to_float(value); }
 QUANTMILL_INLINE I to_int(F value) { return xsimd::to_int(value); }
 
 QUANTMILL_INLINE I select(M mask, I yes, I no) {
-  return __builtin_bit_cast(
-      I, xsimd::select(mask, __builtin_bit_cast(F, yes), __builtin_bit_cast(F, no)));
+  return __builtin_bit_cast(I, select(mask, __builtin_bit_cast(F, yes), __builtin_bit_cast(F, no)));
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET

@@ -6,14 +6,13 @@
 
 namespace quantmill::QUANTMILL_TARGET {
 
+using B = Byte __attribute__((vector_size(16)));
+
 QUANTMILL_INLINE F fma(F a, F b, F c) { return vfmaq_f32(c, a, b); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return vdivq_f32(a, b); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) {
   return vshlq_s32(value, vnegq_s32(counts));
-}
-QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) {
-  return vtstq_u32(vdupq_n_u32(bits), uint32x4_t{1, 2, 4, 8});
 }
 
 QUANTMILL_INLINE I widen_i8(std::uint64_t low, std::uint64_t /*high*/) {
@@ -43,12 +42,28 @@ QUANTMILL_INLINE F splat_half(std::uint16_t half) {
   return vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(half)));
 }
 
+/// The positions of the four bytes of each entry.
+QUANTMILL_INLINE uint8x16_t byte_places(I index, int last) {
+  return vreinterpretq_u8_s32(
+      vmlaq_n_s32(vdupq_n_s32(0x03020100), vandq_s32(index, vdupq_n_s32(last)), 0x04040404));
+}
 QUANTMILL_INLINE F look_up(const float* table, I index) {
-  // The four byte positions of each entry.
-  const int32x4_t places =
-      vmlaq_n_s32(vdupq_n_s32(0x03020100), vandq_s32(index, vdupq_n_s32(15)), 0x04040404);
   return vreinterpretq_f32_u8(
-      vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const Byte*>(table)), vreinterpretq_u8_s32(places)));
+      vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const Byte*>(table)), byte_places(index, 15)));
+}
+QUANTMILL_INLINE F pick(F table, I index) {
+  return vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(table), byte_places(index, 3)));
+}
+
+template <class From>
+QUANTMILL_INLINE F load_quads(const From& from) {
+  return vld1q_f32(from(0));
+}
+
+QUANTMILL_INLINE B repeat_16(const void* from) { return read<B>(from); }
+QUANTMILL_INLINE B pick(B table, B index) {
+  return __builtin_bit_cast(
+      B, vqtbl1q_u8(__builtin_bit_cast(uint8x16_t, table), __builtin_bit_cast(uint8x16_t, index)));
 }
 
 QUANTMILL_INLINE void load_transposed(const float* const* rows, int offset, F* out) {

@@ -7,6 +7,7 @@ inline constexpr int kLanes = 4;
 using F = float __attribute__((vector_size(16)));
 using I = std::int32_t __attribute__((vector_size(16)));
 using M = I;
+using B = Byte __attribute__((vector_size(16)));
 
 template <class Vector, class Lane>
 QUANTMILL_INLINE Vector from_lanes(const Lane& lane) {
@@ -39,11 +40,6 @@ QUANTMILL_INLINE F divide(F a, F b) { return a / b; }
 
 /// Each lane shifted by its own count, with copies of the sign coming in.
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return value >> counts; }
-
-/// Lane k is set if bit k of `bits` is.
-QUANTMILL_INLINE M mask_from_bits(std::uint32_t bits) {
-  return (splat(static_cast<std::int32_t>(bits)) & I{1, 2, 4, 8}) != 0;
-}
 
 /// kLanes bytes, one to a lane, unsigned or signed.
 QUANTMILL_INLINE I load_u8(const Byte* from) { return I{from[0], from[1], from[2], from[3]}; }
@@ -90,6 +86,27 @@ QUANTMILL_INLINE F splat_half(std::uint16_t half) { return from_half(splat(int{h
 /// The entries of a table of 16 that the low four bits of `index` name.
 QUANTMILL_INLINE F look_up(const float* table, I index) {
   return from_lanes<F>([&](int k) { return table[index[k] & 15]; });
+}
+
+/// The same for the low two bits, and a table that repeats its first four lanes.
+QUANTMILL_INLINE F pick(F table, I index) {
+  return from_lanes<F>([&](int k) { return table[index[k] & 3]; });
+}
+
+/// Four floats at each of from(0), from(1), ..., until the vector is full.
+template <class From>
+QUANTMILL_INLINE F load_quads(const From& from) {
+  return read<F>(from(0));
+}
+
+/// These 16 bytes, again and again.
+QUANTMILL_INLINE B repeat_16(const void* from) { return read<B>(from); }
+
+/// The entries of a table from repeat_16() at indices below 16.
+QUANTMILL_INLINE B pick(B table, B index) {
+  B picked = {};
+  for (int k = 0; k < 16; ++k) picked[k] = table[index[k]];
+  return picked;
 }
 
 /// Reads kLanes words at each of rows[k] + `offset`; lane k of out[i] becomes word i of row k.

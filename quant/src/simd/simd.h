@@ -1,9 +1,9 @@
 // The SIMD layer: the only code that knows instruction sets, intrinsics or xsimd.
 //
 // The build compiles every kernel once per target, into the namespace QUANTMILL_TARGET. A target
-// supplies the vectors F and I of kLanes floats and int32s, the mask M, and the operations that
-// plain.h defines in plain C++. All of them give the same bits on every target, except that the
-// float min() and max() may pick either zero and take no NaN.
+// supplies the vectors F and I of kLanes floats and int32s, the mask M, the vector of bytes B, and
+// the operations that plain.h defines in plain C++. All of them give the same bits on every target,
+// except that the float min() and max() may pick either zero and take no NaN.
 #pragma once
 
 #include <cstddef>
@@ -19,12 +19,18 @@ namespace quantmill::QUANTMILL_TARGET {
 
 using Byte = std::uint8_t;
 
-/// Reads an unaligned little-endian number.
+/// Reads an unaligned little-endian number or vector.
 template <class T>
 QUANTMILL_INLINE T read(const void* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
+  if constexpr (sizeof(T) == 32) {
+    // g++ would copy it to the stack in halves, and the load from there would stall.
+    using Whole = std::int32_t __attribute__((vector_size(32), aligned(1), may_alias));
+    return __builtin_bit_cast(T, *static_cast<const Whole*>(from));
+  } else {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET
@@ -57,13 +63,19 @@ QUANTMILL_INLINE I load(const std::int32_t* from) { return read<I>(from); }
 QUANTMILL_INLINE void write(void* to, F value) { std::memcpy(to, &value, sizeof value); }
 QUANTMILL_INLINE void write(void* to, I value) { std::memcpy(to, &value, sizeof value); }
 
-/// 0, `step`, 2·`step`, ...
-QUANTMILL_INLINE I ramp(int step) {
-  std::int32_t lanes[kLanes];
+/// A vector with lane(k) in its k-th element of type T.
+template <class Vector, class T, class Lane>
+QUANTMILL_INLINE Vector vector_of(const Lane& lane) {
+  constexpr int kCount = sizeof(Vector) / sizeof(T);
+  T lanes[kCount];
   QUANTMILL_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane * step;
-  return load(lanes);
+  for (int k = 0; k < kCount; ++k) lanes[k] = static_cast<T>(lane(k));
+  return read<Vector>(lanes);
 }
+
+inline constexpr int kByteLanes = sizeof(B);
+/// The bytes of B four at a time, since x86 cannot shift single ones.
+using ByteWords = std::uint32_t __attribute__((vector_size(kByteLanes)));
 
 template <class T>
 QUANTMILL_INLINE I gather(const T* table, I index) {
