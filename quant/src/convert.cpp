@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "float_mode.h"
-#include "parallel.h"
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/cast.h"
 #include "quantmill/tensor/error.h"
 #include "transcoder.h"
@@ -13,8 +13,9 @@
 namespace quantmill {
 namespace {
 
-/// About as many values as a thread converts at a time.
-constexpr std::uint64_t kTaskValues = 1 << 16;
+/// About as many values as a thread converts at a time. Plain types are bound by fresh pages, and
+/// two threads that touch the same huge page would both clear it.
+std::uint64_t task_values(DType target) { return is_quantized(target) ? 1 << 16 : 1 << 21; }
 
 bool holds_floats(const std::byte* bytes) {
   return reinterpret_cast<std::uintptr_t>(bytes) % alignof(float) == 0;
@@ -83,7 +84,7 @@ Tensor convert(const Tensor& source, DType type, const EncodeOptions& options, i
   const std::uint64_t matrices = shape.rank() > 2 ? shape.rows() / shape[shape.rank() - 2] : 1;
   const bool stacked = options.importance.size() == row_length * matrices;
   const std::uint64_t run_rows = stacked ? shape.rows() / matrices : shape.rows();
-  const std::uint64_t task_rows = (kTaskValues / row_length / 16 + 1) * 16;
+  const std::uint64_t task_rows = (task_values(type) / row_length / 16 + 1) * 16;
   const std::uint64_t run_tasks = (run_rows + task_rows - 1) / task_rows;
   const std::uint64_t row_bytes = byte_size(type, row_length);
   const std::span<std::byte> target = result.writable_bytes();

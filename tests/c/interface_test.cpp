@@ -204,9 +204,9 @@ TEST(CKernels, RefuseBadArguments) {
   EXPECT_EQ(qm_encode(kQ4K, values.data(), blocks.data(), INT64_MAX, 256, nullptr),
             QM_INVALID_ARGUMENT);
   EXPECT_TRUE(fails(qm_select_isa("none"), QM_UNSUPPORTED, "none"));
-  qm_string name{};
+  const char* name = nullptr;
   ASSERT_EQ(qm_active_isa(&name), QM_OK);
-  EXPECT_EQ(qm_select_isa(std::string(view_of(name)).c_str()), QM_OK);
+  EXPECT_EQ(qm_select_isa(name), QM_OK);
 }
 
 }  // namespace

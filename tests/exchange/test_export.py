@@ -6,6 +6,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 import pytest
+from model_files import write_model
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
@@ -19,17 +20,6 @@ def assert_same_bits(got, expected):
     for name, values in expected.items():
         assert (got[name].dtype, got[name].shape) == (values.dtype, values.shape), name
         assert got[name].tobytes() == values.tobytes(), name
-
-
-def write_gguf(path, tensors):
-    writer = gguf.GGUFWriter(path, "test")
-    for name, (data, kind) in tensors.items():
-        writer.add_tensor(name, data, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +62,7 @@ def test_shards_keep_to_their_size_and_are_listed(quantmill, model, tmp_path, na
 def test_patterns_choose_and_a_whole_name_chooses_one(quantmill, tmp_path):
     values = np.arange(6, dtype=np.float32).reshape(2, 3)
     tensors = {"output.weight": values, "attn_output.weight": -values, "ids": np.array([2**60 + 1])}
-    source = write_gguf(tmp_path / "m.gguf", {name: (data, None) for name, data in tensors.items()})
+    source = write_model(tmp_path / "m.gguf", tensors)
 
     quantmill("export", "--tensor", "^ATTN", "--tensor", "id", source, tmp_path / "a.safetensors")
     del tensors["output.weight"]
@@ -85,8 +75,8 @@ def test_patterns_choose_and_a_whole_name_chooses_one(quantmill, tmp_path):
 
 def test_the_scale_beside_an_nvfp4_weight_is_applied(quantmill, tmp_path):
     blocks = np.random.default_rng(0).integers(0, 120, (4, 36), dtype=np.uint8)
-    tensors = {"a.weight": (blocks, gguf.GGMLQuantizationType.NVFP4)}
-    source = write_gguf(tmp_path / "m.gguf", tensors | {"a.scale": (np.float32([0.3]), None)})
+    tensors = {"a.weight": (gguf.GGMLQuantizationType.NVFP4, blocks)}
+    source = write_model(tmp_path / "m.gguf", tensors | {"a.scale": np.float32([0.3])})
     quantmill("export", source, tmp_path / "m.safetensors")
     expected = {"a.weight": decoded(source)["a.weight"] * np.float32(0.3)}
     np.testing.assert_equal(load_file(tmp_path / "m.safetensors"), expected)
@@ -111,7 +101,7 @@ def test_a_refusal_writes_and_changes_nothing(quantmill, model, tmp_path, words,
 
 
 def test_a_value_too_large_for_f16_is_an_error(quantmill, tmp_path):
-    source = write_gguf(tmp_path / "m.gguf", {"big": (np.float32([1e9]), None)})
+    source = write_model(tmp_path / "m.gguf", {"big": np.float32([1e9])})
     assert (
         "big" in quantmill("export", "--type", "F16", source, tmp_path / "m.npy", status=1).stderr
     )

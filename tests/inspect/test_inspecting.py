@@ -7,26 +7,16 @@ import gguf
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
+from model_files import write_model
 
 
 @pytest.fixture
 def write(tmp_path):
-    """write("a", {"name": array or (bytes, type)}, key=value): a model written by gguf-py."""
+    """write("a", {"name": array or (type, bytes)}, key=value): a model written by gguf-py."""
 
-    def write_model(name, tensors, **keys):
-        writer = gguf.GGUFWriter(tmp_path / f"{name}.gguf", "llama")
-        for key, value in keys.items():
-            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
-        for tensor, content in tensors.items():
-            data, dtype = content if isinstance(content, tuple) else (content, None)
-            writer.add_tensor(tensor, data, raw_dtype=dtype)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
-        return tmp_path / f"{name}.gguf"
-
-    return write_model
+    return lambda name, tensors, **keys: write_model(
+        tmp_path / f"{name}.gguf", tensors, keys, "llama"
+    )
 
 
 @pytest.fixture
@@ -42,7 +32,7 @@ def noise(*shape):
 
 
 def blocks(values, dtype):
-    return gguf.quantize(values, dtype), dtype
+    return dtype, gguf.quantize(values, dtype)
 
 
 def type_name(field):
@@ -112,9 +102,9 @@ def test_no_control_character_reaches_the_terminal(quantmill, write, flags):
 def test_verify_places_what_is_not_finite(report, write):
     wide = noise(1100, 1024).astype(np.float16)
     wide[1050, 7], wide[1090, 0] = np.inf, np.nan
-    packed, dtype = blocks(noise(4, 64), Type.Q8_0)
+    dtype, packed = blocks(noise(4, 64), Type.Q8_0)
     packed[2, 34:36] = [0x00, 0x7E]
-    result = report("verify", write("m", {"wide": wide, "packed": (packed, dtype)}), status=1)
+    result = report("verify", write("m", {"wide": wide, "packed": (dtype, packed)}), status=1)
     assert not result["ok"]
     assert re.fullmatch('.*"wide" has a value .* row 1050 at column 7', result["errors"][0])
     assert re.fullmatch('.*"packed" has a scale .* row 2 at column 32', result["errors"][1])
@@ -181,7 +171,7 @@ def test_diff_measures_as_numpy_does_and_puts_the_worst_first(report, write):
     assert [pair["name"] for pair in result["tensors"]] == ["coarse", "fine", "same"]
     for pair in result["tensors"]:
         original = values[pair["name"]].astype(np.float64)
-        error = original - gguf.dequantize(*packed[pair["name"]])
+        error = original - gguf.dequantize(*reversed(packed[pair["name"]]))
         relative = np.linalg.norm(error) / np.linalg.norm(original)
         assert pair["relative_error"] == pytest.approx(relative, rel=1e-5)
         assert pair["max_error"] == pytest.approx(np.abs(error).max())

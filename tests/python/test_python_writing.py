@@ -82,7 +82,9 @@ def test_quantize_writes_what_the_command_does(qm, quantmill, sample, tmp_path):
     assert qm.quantize(str(sample), output, "Q4_K_M", progress=seen.append, **options) == plan
     assert output.read_bytes() == (tmp_path / "command.gguf").read_bytes()
     assert (seen[0], seen[-1], sorted(seen)) == (0, 1, seen)
-    assert [row.type for row in plan.tensors] == [t.dtype for t in qm.open(output).tensors.values()]
+    assert [row.dtype for row in plan.tensors] == [
+        t.dtype for t in qm.open(output).tensors.values()
+    ]
 
 
 def test_a_size_target_and_its_report(qm, sample, tmp_path):
@@ -90,7 +92,8 @@ def test_a_size_target_and_its_report(qm, sample, tmp_path):
     options = {"allow_types": ["Q4_K", "Q8_0"], "report": page}
     result = qm.quantize(sample, output, target_size=1_900_000, **options)
     assert 1_800_000 < output.stat().st_size <= 1_900_000
-    assert {row.type for row in result.tensors} == {"F32", "Q4_K", "Q8_0"}
+    assert {row.dtype for row in result.tensors} == {"F32", "Q4_K", "Q8_0"}
+    assert qm.quantize(sample, output, target_size="1.9 MB", dry_run=True, **options) == result
     assert "q.gguf" in page.read_text()
     with pytest.raises(qm.Error, match="smallest possible"):
         qm.quantize(sample, output, target_bpw=1)

@@ -29,7 +29,7 @@ Action define_export(CLI::App& app) {
              "Only the tensor of this name, or those that match; may be repeated",
              [&](const std::string& text) { options.tensors.push_back(text); });
   add_valued(app, "--split-max-size", "SIZE", "Write shards within 5G, 2GiB, ... and their index",
-             [&](const std::string& text) { options.shard_bytes = parse_size(text); });
+             [&](const std::string& text) { options.split_max_size = parse_size(text); });
   add_run_flags(app, arguments->run, "Replace OUTPUT if it exists");
   return [arguments] {
     arguments->options.force = arguments->run.force;

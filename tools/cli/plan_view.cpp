@@ -25,7 +25,7 @@ void print_planned_tensors(const Output& output) {
   for (const PlannedTensor& tensor : output.tensors) {
     rows.push_back(
         {tensor.name, tensor.shape().to_string(), std::string(type_name(tensor.source.type())),
-         std::string(type_name(tensor.type)), format_size(tensor.bytes()), tensor.reason});
+         std::string(type_name(tensor.type)), format_size(tensor.byte_size()), tensor.reason});
   }
   print_columns("<<<<><", std::move(rows));
 }
@@ -38,7 +38,7 @@ void print_planned_types(const Output& output) {
   for (const PlannedTensor& tensor : output.tensors) {
     ++counts[tensor.type];
     weights += static_cast<double>(tensor.shape().elements());
-    bytes += static_cast<double>(tensor.bytes());
+    bytes += static_cast<double>(tensor.byte_size());
     source_bytes += tensor.source.byte_size();
   }
   std::string mix;
@@ -47,7 +47,7 @@ void print_planned_types(const Output& output) {
   }
   fmt::print("{}{} -> {}, {:.2f} bits per weight; tensors: {}\n",
              output.preset.empty() ? "" : output.preset + ": ", format_size(source_bytes),
-             format_size(output.bytes()), 8 * bytes / std::max(weights, 1.0), mix);
+             format_size(output.byte_size()), 8 * bytes / std::max(weights, 1.0), mix);
 }
 
 void print_planned_files(const Output& output) {
@@ -77,7 +77,7 @@ void print_plan(const Plan& plan, const std::optional<Outcome>& outcome) {
     print_planned_files(output);
   }
   if (!outcome) {
-    fmt::print("Dry run: {} would be written.\n", format_size(plan.bytes()));
+    fmt::print("Dry run: {} would be written.\n", format_size(plan.byte_size()));
     return;
   }
   const RunResult& result = outcome->result;
@@ -97,7 +97,7 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
       const std::span dims = tensor.shape().dims();
       tensors.push_back({{"name", tensor.name},
                          {"type", type_name(tensor.type)},
-                         {"bytes", tensor.bytes()},
+                         {"bytes", tensor.byte_size()},
                          {"reason", tensor.reason},
                          {"shape", std::vector(dims.begin(), dims.end())},
                          {"source_type", type_name(tensor.source.type())},
@@ -113,7 +113,7 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
                        {"preset", output.preset.empty() ? Json() : Json(output.preset)}});
     }
   }
-  Json whole{{"output_bytes", plan.bytes()}, {"warnings", warnings}};
+  Json whole{{"output_bytes", plan.byte_size()}, {"warnings", warnings}};
   if (outcome) {
     whole["run"] = {{"seconds", outcome->seconds},
                     {"threads", outcome->result.threads},

@@ -97,7 +97,7 @@ void add_budget_flags(CLI::App& app, QuantizeArguments& arguments) {
                  throw Error(ErrorCode::kInvalidArgument, "--allow-types names no type");
                }
                for (const std::string& name : names) {
-                 arguments.options.allowed_types.push_back(parse_type(name));
+                 arguments.options.allow_types.push_back(parse_type(name));
                }
              });
 }
@@ -114,13 +114,7 @@ void add_quality_flags(CLI::App& app, QuantizeOptions& options) {
   add_valued(app, "--exclude-weights", "TEXT", "Ignore its entries whose names contain TEXT",
              [&](const std::string& text) { options.exclude_weights.push_back(text); });
   add_valued(app, "--effort", "LEVEL", "How long to search: fast, normal (the default) or best",
-             [&](const std::string& text) {
-               const std::array levels{effort_name(Effort::kFast), effort_name(Effort::kNormal),
-                                       effort_name(Effort::kBest)};
-               const std::optional<Effort> effort = effort_from_name(text);
-               if (!effort) throw unknown_word("effort", text, levels);
-               options.effort = *effort;
-             });
+             [&](const std::string& text) { options.effort = parse_effort(text); });
 }
 
 void add_content_flags(CLI::App& app, QuantizeOptions& options) {

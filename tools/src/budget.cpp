@@ -27,9 +27,9 @@ class Allowance {
   }
 
   std::uint64_t used_by(const Output& output) const {
-    if (budget_.bytes > 0) return output.bytes();
+    if (budget_.bytes > 0) return output.byte_size();
     std::uint64_t bytes = 0;
-    for (const PlannedTensor& tensor : output.tensors) bytes += tensor.bytes();
+    for (const PlannedTensor& tensor : output.tensors) bytes += tensor.byte_size();
     return bytes;
   }
 
@@ -52,7 +52,7 @@ void check_budget(const Target& target, const QuantizeOptions& options) {
     if (!holds) throw Error(ErrorCode::kInvalidArgument, fault);
   };
   if (!target.budget) {
-    return require(options.allowed_types.empty(),
+    return require(options.allow_types.empty(),
                    "--allow-types needs --target-size or --target-bpw");
   }
   const auto [bytes, bits] = *target.budget;

@@ -127,7 +127,7 @@ void choose_by_options(std::vector<Candidate>& candidates, const QuantizeOptions
   check_weight_type(options.output_tensor_type, "--output-tensor-type");
   check_weight_type(options.token_embedding_type, "--token-embedding-type");
   for (const TypeRule& rule : options.tensor_types) check_weight_type(rule.type, "--tensor-type");
-  for (const DType type : options.allowed_types) check_weight_type(type, "--allow-types");
+  for (const DType type : options.allow_types) check_weight_type(type, "--allow-types");
 
   std::vector<Candidate*> weights;
   for (Candidate& candidate : candidates) {

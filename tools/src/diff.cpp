@@ -8,6 +8,7 @@
 
 #include "quantmill/gguf/shards.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/quant/parallel.h"
 #include "scan.h"
 
 namespace quantmill {
@@ -159,7 +160,7 @@ ModelDiff diff(const Model& before, const Model& after, int threads) {
         pair.before.type() == pair.after.type() && scales.back()[0] == scales.back()[1];
   }
   std::vector<StretchDiff> parts(stretches.size());
-  for_each_index(stretches.size(), threads, [&](std::size_t i) {
+  parallel_for(stretches.size(), threads, [&](std::size_t i) {
     const Stretch& stretch = stretches[i];
     DiffSide first(result.tensors[stretch.item].before, scales[stretch.item][0], stretch);
     DiffSide second(result.tensors[stretch.item].after, scales[stretch.item][1], stretch);

@@ -68,7 +68,8 @@ void add_npy_file(Output& output) {
   PlannedTensor& tensor = output.tensors[0];
   const std::string header = npy_header(tensor.type, tensor.shape());
   tensor.offset = header.size();
-  output.files.push_back(file_starting_with(output.name, header, header.size() + tensor.bytes()));
+  output.files.push_back(
+      file_starting_with(output.name, header, header.size() + tensor.byte_size()));
 }
 
 SafetensorsLayout layout_of(std::span<const PlannedTensor> tensors, const TextMetadata& metadata) {
@@ -126,15 +127,16 @@ void add_safetensors_shards(Output& output, const TextMetadata& metadata, std::u
     add_safetensors_file(output, path, shards[i], metadata);
     for (const PlannedTensor& tensor : shards[i]) {
       index.shard_of[tensor.name] = path.filename().string();
-      tensor_bytes += tensor.bytes();
+      tensor_bytes += tensor.byte_size();
     }
   }
   const std::string text = index.to_json(tensor_bytes);
   output.files[0] = file_starting_with(index_path_of(output.name), text, text.size());
 }
 
-void add_safetensors(Output& output, const Model& model, std::optional<std::uint64_t> shard_bytes) {
-  const fs::path rival = shard_bytes ? output.name : index_path_of(output.name);
+void add_safetensors(Output& output, const Model& model,
+                     std::optional<std::uint64_t> split_max_size) {
+  const fs::path rival = split_max_size ? output.name : index_path_of(output.name);
   if (FileStamp::of(rival)) {
     throw Error(ErrorCode::kRefused,
                 fmt::format("{}: readers of the folder might load this in place of the new model; "
@@ -146,7 +148,7 @@ void add_safetensors(Output& output, const Model& model, std::optional<std::uint
   if (!architecture.empty() && is_utf8(architecture)) {
     metadata["general.architecture"] = architecture;
   }
-  if (shard_bytes) return add_safetensors_shards(output, metadata, *shard_bytes);
+  if (split_max_size) return add_safetensors_shards(output, metadata, *split_max_size);
   add_safetensors_file(output, output.name, output.tensors, metadata);
 }
 
@@ -163,7 +165,7 @@ Plan plan_export(const Model& model, const fs::path& output, const ExportOptions
   if (!npy && !equal_ignoring_case(output.extension().string(), ".safetensors")) {
     throw refusal("the name must end in .safetensors or .npy").within(output.string());
   }
-  if (npy && options.shard_bytes) throw refusal("a .npy file cannot be sharded");
+  if (npy && options.split_max_size) throw refusal("a .npy file cannot be sharded");
 
   Plan plan;
   plan.inputs = inputs_of(model);
@@ -174,7 +176,7 @@ Plan plan_export(const Model& model, const fs::path& output, const ExportOptions
   if (npy) {
     add_npy_file(result);
   } else {
-    add_safetensors(result, model, options.shard_bytes);
+    add_safetensors(result, model, options.split_max_size);
   }
   check_outputs(plan);
   return plan;

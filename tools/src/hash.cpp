@@ -10,6 +10,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/text.h"
 #include "scan.h"
 
@@ -100,7 +101,7 @@ std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKin
     for (const Stretch& stretch : stretches) {
       const ResidentBlocks blocks(tensor, stretch);
       const int threads = blocks.all().size() < 65536 ? 1 : 0;
-      for_each_index(hashers.size(), threads, [&](std::size_t i) { hashers[i].add(blocks.all()); });
+      parallel_for(hashers.size(), threads, [&](std::size_t i) { hashers[i].add(blocks.all()); });
     }
     for (Hasher& hasher : std::span(hashers).subspan(kinds.size())) {
       hashes.push_back(hasher.finish(tensor.name()));

@@ -99,7 +99,7 @@ std::vector<Input> inputs_of(const Model& model, std::span<const fs::path> other
   return inputs;
 }
 
-std::uint64_t Output::bytes() const noexcept {
+std::uint64_t Output::byte_size() const noexcept {
   std::uint64_t total = 0;
   for (const PlannedFile& file : files) total += file.bytes;
   return total;
@@ -111,9 +111,9 @@ fs::path Output::partial_folder() const {
   return name.parent_path() / folder.append(kSuffix);
 }
 
-std::uint64_t Plan::bytes() const noexcept {
+std::uint64_t Plan::byte_size() const noexcept {
   std::uint64_t total = 0;
-  for (const Output& output : outputs) total += output.bytes();
+  for (const Output& output : outputs) total += output.byte_size();
   return total;
 }
 
@@ -160,7 +160,7 @@ std::optional<std::string> lack_of_space(const Plan& plan) {
     for (const auto& entry : fs::directory_iterator(output.partial_folder(), absent)) {
       claimed += allocated_bytes(entry);
     }
-    needed += output.bytes() - std::min(output.bytes(), claimed);
+    needed += output.byte_size() - std::min(output.byte_size(), claimed);
     if (needed > space.available) {
       return fmt::format("{}: too little disk space: {} are needed and {} are free",
                          folder.string(), format_size(needed), format_size(space.available));

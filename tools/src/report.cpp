@@ -7,10 +7,10 @@
 #include <map>
 
 #include "error_sample.h"
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/words.h"
 #include "report_page.h"
-#include "scan.h"
 #include "text_tools.h"
 
 namespace quantmill {
@@ -51,7 +51,7 @@ std::optional<double> sampled_error(const PlannedTensor& tensor, Effort effort) 
 
 ReportedModel reported_output(const Output& output, Effort effort, int threads) {
   ReportedModel model{
-      output.files.front().path.filename().string(), output.bytes(),
+      output.files.front().path.filename().string(), output.byte_size(),
       "Error is that of a tensor's product with a typical input, relative to the product's size. "
       "It is estimated on a sample of rows, with any importance and error feedback."};
   std::uint64_t source_bytes = 0;
@@ -60,7 +60,7 @@ ReportedModel reported_output(const Output& output, Effort effort, int threads) 
         {tensor.name, tensor.shape(), tensor.source.type(), tensor.type, {}, tensor.reason});
     source_bytes += tensor.source.byte_size();
   }
-  for_each_index(output.tensors.size(), threads, [&](std::size_t i) {
+  parallel_for(output.tensors.size(), threads, [&](std::size_t i) {
     model.tensors[i].relative_error = sampled_error(output.tensors[i], effort);
   });
   model.facts.emplace_back("Source", format_size(source_bytes));

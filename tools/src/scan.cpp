@@ -1,10 +1,6 @@
 #include "scan.h"
 
-#include <omp.h>
-
 #include <algorithm>
-#include <atomic>
-#include <exception>
 
 namespace quantmill {
 
@@ -13,23 +9,6 @@ void add_stretches(std::vector<Stretch>& stretches, std::size_t item, std::uint6
   for (std::uint64_t first = 0; first < values; first += kStretchValues) {
     stretches.push_back({item, first, std::min(kStretchValues, values - first)});
   }
-}
-
-void for_each_index(std::size_t count, int threads, const std::function<void(std::size_t)>& work) {
-  const std::size_t wanted =
-      std::min(threads > 0 ? threads : omp_get_max_threads(), omp_get_num_procs());
-  const auto team = static_cast<int>(std::clamp<std::size_t>(count, 1, wanted));
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic) num_threads(team)
-  for (std::size_t index = 0; index < count; ++index) {
-    try {
-      if (!failed) work(index);
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
 }
 
 ResidentBlocks::ResidentBlocks(const NamedTensor& tensor, const Stretch& stretch)

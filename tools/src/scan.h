@@ -1,8 +1,7 @@
-// Reading all of a model's values, on many threads and in flat memory.
+// Reading all of a model's values, in stretches and in flat memory.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,10 +19,6 @@ struct Stretch {
 
 /// Appends stretches of at most 2^20 values that cover `values` of them.
 void add_stretches(std::vector<Stretch>& stretches, std::size_t item, std::uint64_t values);
-
-/// Calls `work` once for each index below `count`, on `threads` threads (0 for OpenMP's default).
-/// The first exception stops the rest, and is thrown again.
-void for_each_index(std::size_t count, int threads, const std::function<void(std::size_t)>& work);
 
 /// The little-endian blocks of a stretch. Their pages are resident for as long as this lives.
 class ResidentBlocks {

@@ -82,7 +82,7 @@ class Settlement {
       if (!tensor.is_copy() && is_quantized(tensor.type)) attach_importance(candidate);
       check_requantizing(tensor);
     }
-    bytes_ += static_cast<double>(tensor.bytes());
+    bytes_ += static_cast<double>(tensor.byte_size());
   }
 
   void report(std::vector<std::string>& warnings) const {

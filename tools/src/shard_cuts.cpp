@@ -26,7 +26,7 @@ class ShardMeter {
     ShardMeter more = *this;
     // Its entry in the table: name, rank, dimensions, type and offset.
     more.header_ += 8 + tensor.name.size() + 4 + 8 * tensor.shape().rank() + 4 + 8;
-    more.data_ += padded(tensor.bytes());
+    more.data_ += padded(tensor.byte_size());
     return more;
   }
 

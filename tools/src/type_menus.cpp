@@ -9,7 +9,7 @@
 #include "error_sample.h"
 #include "model_helpers.h"
 #include "name_list.h"
-#include "scan.h"
+#include "quantmill/quant/parallel.h"
 #include "sensitivity.h"
 #include "settle_types.h"
 #include "text_tools.h"
@@ -37,7 +37,7 @@ struct LegalTypes {
 
 LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& options) {
   const PlannedTensor& tensor = candidate.tensor;
-  std::vector<DType> allowed = options.allowed_types;
+  std::vector<DType> allowed = options.allow_types;
   if (allowed.empty()) {
     if (can_hold_weights(tensor.type)) allowed = {tensor.type};
     std::ranges::remove_copy(usual_types(), std::back_inserter(allowed), tensor.type);
@@ -114,7 +114,7 @@ TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& m
     LegalTypes legal = legal_types(candidate, options);
     if (legal.lacks_importance && !model.imatrix) remedies.insert("--imatrix");
     if (legal.is_quantized_already) remedies.insert("--allow-requantize");
-    if (!options.allowed_types.empty()) remedies.insert("more --allow-types");
+    if (!options.allow_types.empty()) remedies.insert("more --allow-types");
     if (legal.fits_no_allowed_type) unfit.add(candidate.tensor.name);
     places_.push_back(place);
     types.push_back(std::move(legal.types));
@@ -129,7 +129,7 @@ TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& m
   // The best effort takes several times as long, and ranks the types as the normal one does.
   const Effort effort = std::min(options.effort, Effort::kNormal);
   menus_.resize(places_.size());
-  for_each_index(places_.size(), options.threads, [&](std::size_t i) {
+  parallel_for(places_.size(), options.threads, [&](std::size_t i) {
     menus_[i] = measured_menu(candidates[places_[i]], types[i], sensitivity, effort, alignment);
   });
 }

@@ -8,6 +8,7 @@
 
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/roles.h"
 #include "scan.h"
@@ -108,7 +109,7 @@ Verification verify(const Model& model, int threads) {
   }
 
   std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
-  for_each_index(stretches.size(), threads, [&](std::size_t i) {
+  parallel_for(stretches.size(), threads, [&](std::size_t i) {
     const std::size_t item = stretches[i].item;
     not_finite[i] = examine_stretch(tensors[item], stretches[i], findings[item].nonzero);
   });

@@ -93,6 +93,13 @@ DType parse_type(std::string_view text) {
   throw unknown_word("type", text, names);
 }
 
+Effort parse_effort(std::string_view text) {
+  if (const std::optional<Effort> effort = effort_from_name(trimmed(text))) return *effort;
+  throw unknown_word("effort", text,
+                     std::array{effort_name(Effort::kFast), effort_name(Effort::kNormal),
+                                effort_name(Effort::kBest)});
+}
+
 Error unknown_word(std::string_view kind, std::string_view word,
                    std::span<const std::string_view> known) {
   const std::string typed = bare_word(word);

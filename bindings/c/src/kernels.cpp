@@ -93,8 +93,8 @@ int qm_check_finite(int32_t type, const void* blocks, int64_t count) {
   });
 }
 
-int qm_active_isa(qm_string* name) {
-  return guarded([&] { output(name) = string_of(active_isa()); });
+int qm_active_isa(const char** name) {
+  return guarded([&] { output(name) = active_isa().data(); });  // A literal, so a NUL follows.
 }
 
 int qm_select_isa(const char* name) {

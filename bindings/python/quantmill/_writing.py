@@ -13,12 +13,14 @@ from ._tensors import Effort, as_tensor
 from ._values import pack
 
 Progress = Callable[[float], object]
+#: Bytes, or text such as "7.5G".
+Size = int | str
 
 
 class PlannedTensor(NamedTuple):
     name: str
-    type: str
-    bytes: int
+    dtype: str
+    nbytes: int
     #: Why it has this type.
     reason: str
 
@@ -92,8 +94,8 @@ def quantize(
     exclude_weights: Sequence[str] = (),
     override_kv: Sequence[str] = (),
     prune_layers: Sequence[int] = (),
-    split_max_size: int | None = None,
-    target_size: int | None = None,
+    split_max_size: Size | None = None,
+    target_size: Size | None = None,
     target_bpw: float | None = None,
     allow_types: Sequence[str] = (),
     report: Path | None = None,
@@ -102,8 +104,8 @@ def quantize(
 
     `progress` is called on this thread with the part that is done: first 0, and last 1, when the
     output is in place. An exception from it, or Ctrl-C, stops the run and passes through; the same
-    call then goes on from where it stopped. `tensor_types` maps patterns to types. Sizes are
-    in bytes.
+    call then goes on from where it stopped. `tensor_types` maps patterns to types. A size is
+    a number of bytes, or text such as "7.5G".
     """
     plan = _core.Plan.quantize(
         input,
@@ -124,8 +126,8 @@ def quantize(
         exclude_weights=exclude_weights,
         override_kv=override_kv,
         prune_layers=prune_layers,
-        split_max_size=split_max_size,
-        target_size=target_size,
+        split_max_size=None if split_max_size is None else str(split_max_size),
+        target_size=None if target_size is None else str(target_size),
         target_bpw=target_bpw,
         allow_types=allow_types,
         threads=threads,

@@ -23,9 +23,8 @@ void bind_writing(nb::module_& module);
 nb::str to_str(std::string_view text);
 std::string from_str(nb::handle text);
 
-/// Both throw kInvalidArgument with a suggestion.
+/// As parse_type(), but for the types that GGUF lacks too.
 DType type_named(std::string_view name);
-Effort effort_named(std::string_view name);
 
 /// The tensor of any object with `__dlpack__`.
 Tensor import_tensor(nb::handle producer, std::optional<bool> copy = std::nullopt);

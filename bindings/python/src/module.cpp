@@ -45,13 +45,6 @@ DType type_named(std::string_view name) {
   throw unknown_word("type", name, names);
 }
 
-Effort effort_named(std::string_view name) {
-  if (const std::optional<Effort> effort = effort_from_name(name)) return *effort;
-  using enum Effort;
-  throw unknown_word("effort", name,
-                     std::array{effort_name(kFast), effort_name(kNormal), effort_name(kBest)});
-}
-
 void obey_signals() {
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();

@@ -10,6 +10,7 @@
 #include "quantmill/exchange/npy.h"
 #include "quantmill/quant/convert.h"
 #include "quantmill/tensor/error.h"
+#include "quantmill/tools/words.h"
 
 namespace quantmill::python {
 namespace {
@@ -72,7 +73,7 @@ Tensor encode_tensor(const Tensor& source, std::string_view type_text,
                      const std::optional<Tensor>& importance, std::string_view effort,
                      int threads) {
   const DType type = type_named(type_text);
-  EncodeOptions options{.effort = effort_named(effort)};
+  EncodeOptions options{.effort = parse_effort(effort)};
   // The result must not change when the caller's array does.
   if (type == source.type()) return source.clone();
   Tensor weights;

@@ -34,11 +34,12 @@ Plan plan_one(const Path& input, const Path& output, const std::optional<std::st
               const std::optional<Path>& like, const Texts& include_weights,
               const Texts& exclude_weights, const Texts& override_kv,
               const std::vector<std::uint32_t>& prune_layers,
-              std::optional<std::uint64_t> split_max_size, std::optional<std::uint64_t> target_size,
-              std::optional<double> target_bpw, const Texts& allow_types, int threads) {
+              const std::optional<std::string>& split_max_size,
+              const std::optional<std::string>& target_size, std::optional<double> target_bpw,
+              const Texts& allow_types, int threads) {
   QuantizeOptions options;
   options.imatrix = imatrix.value_or("");
-  options.effort = effort_named(effort);
+  options.effort = parse_effort(effort);
   options.pure = pure;
   options.leave_output_tensor = leave_output_tensor;
   options.allow_requantize = allow_requantize;
@@ -53,11 +54,13 @@ Plan plan_one(const Path& input, const Path& output, const std::optional<std::st
   options.exclude_weights = exclude_weights;
   options.override_kv = override_kv;
   options.prune_layers = prune_layers;
-  if (split_max_size) options.sharding = {Sharding::By::kBytes, *split_max_size};
-  for (const std::string& type : allow_types) options.allowed_types.push_back(parse_type(type));
+  if (split_max_size) options.sharding = {Sharding::By::kBytes, parse_size(*split_max_size)};
+  for (const std::string& type : allow_types) options.allow_types.push_back(parse_type(type));
   options.threads = threads;
   Target target{output, preset ? &parse_preset(*preset) : nullptr};
-  if (target_size || target_bpw) target.budget = {target_size.value_or(0), target_bpw.value_or(0)};
+  if (target_size || target_bpw) {
+    target.budget = {target_size ? parse_size(*target_size) : 0, target_bpw.value_or(0)};
+  }
   return plan_quantize(open_source(input, arch), {&target, 1}, options);
 }
 
@@ -95,7 +98,7 @@ nb::list files_of(const Plan& plan) {
 nb::list tensors_of(const Plan& plan) {
   nb::list rows;
   for (const PlannedTensor& tensor : plan.outputs.at(0).tensors) {
-    rows.append(nb::make_tuple(to_str(tensor.name), type_name(tensor.type), tensor.bytes(),
+    rows.append(nb::make_tuple(to_str(tensor.name), type_name(tensor.type), tensor.byte_size(),
                                to_str(tensor.reason)));
   }
   return rows;
@@ -120,7 +123,7 @@ void bind_writing(nb::module_& module) {
                   "allow_types"_a, "threads"_a, nb::call_guard<nb::gil_scoped_release>())
       .def_static("write", plan_merge, nb::call_guard<nb::gil_scoped_release>())
       .def("report", report_of, nb::call_guard<nb::gil_scoped_release>())
-      .def_prop_ro("output_bytes", &Plan::bytes)
+      .def_prop_ro("output_bytes", &Plan::byte_size)
       .def_prop_ro("files", files_of)
       .def_prop_ro("tensors", tensors_of)
       .def_prop_ro("warnings", warnings_of)

@@ -204,7 +204,7 @@ int qm_encode_with_effort(int32_t type, const float* values, void* blocks, int64
 int qm_check_finite(int32_t type, const void* blocks, int64_t count);
 
 /* The kernel set of the whole process: "baseline", "avx2", "avx512" or "neon". */
-int qm_active_isa(qm_string* name);
+int qm_active_isa(const char** name);
 int qm_select_isa(const char* name);
 
 #pragma GCC visibility pop

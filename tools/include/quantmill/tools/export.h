@@ -19,7 +19,7 @@ struct ExportOptions {
   std::vector<std::string> tensors = {};
   /// Writes OUTPUT as NAME-00001-of-0000N.safetensors and so on, with NAME.safetensors.index.json.
   /// A file has at most this many bytes, unless one tensor alone needs more.
-  std::optional<std::uint64_t> shard_bytes = {};
+  std::optional<std::uint64_t> split_max_size = {};
   /// Whether the files may exist.
   bool force = false;
 };

@@ -47,7 +47,7 @@ struct PlannedTensor {
   std::uint64_t offset = 0;  ///< From the start of that file.
 
   const Shape& shape() const noexcept { return source.shape(); }
-  std::uint64_t bytes() const { return byte_size(type, shape()); }
+  std::uint64_t byte_size() const { return quantmill::byte_size(type, shape()); }
   bool is_copy() const noexcept { return type == source.type() && !scale; }
 };
 
@@ -79,7 +79,7 @@ struct Output {
   Replace replace = Replace::kNothing;
   std::string preset;  ///< Empty unless a preset chose the types.
 
-  std::uint64_t bytes() const noexcept;
+  std::uint64_t byte_size() const noexcept;
   /// Where the files are written until they are whole.
   std::filesystem::path partial_folder() const;
 };
@@ -94,7 +94,7 @@ struct Plan {
   bool require_finite = false;
   std::vector<std::string> warnings;
 
-  std::uint64_t bytes() const noexcept;
+  std::uint64_t byte_size() const noexcept;
 };
 
 /// Throws kIo if a folder is missing or read-only, and kRefused if an output may not replace what

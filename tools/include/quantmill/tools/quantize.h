@@ -53,7 +53,7 @@ struct QuantizeOptions {
   std::vector<TypeRule> tensor_types = {};  ///< The first that matches wins.
   std::filesystem::path like = {};          ///< A model whose types to take.
   /// The types that a budget may choose. Empty for all that suit ordinary models.
-  std::vector<DType> allowed_types = {};
+  std::vector<DType> allow_types = {};
   std::filesystem::path imatrix = {};
   std::vector<std::string> include_weights = {};
   std::vector<std::string> exclude_weights = {};

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "quantmill/quant/codec.h"
 #include "quantmill/tensor/dtype.h"
 #include "quantmill/tensor/error.h"
 
@@ -20,6 +21,9 @@ std::string format_size(std::uint64_t bytes);
 
 /// The GGUF type with this name, in any letter case. Throws kInvalidArgument with a suggestion.
 DType parse_type(std::string_view text);
+
+/// The effort level with this name, likewise.
+Effort parse_effort(std::string_view text);
 
 /// The error for a `word` that is none of the `known` ones. It suggests the nearest, or lists them.
 Error unknown_word(std::string_view kind, std::string_view word,

@@ -1,24 +1,22 @@
-// A parallel loop that lets exceptions out.
-#pragma once
+#include "quantmill/quant/parallel.h"
 
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
-#include <cstdint>
 #include <exception>
 #include <mutex>
 
 namespace quantmill {
 
-/// Calls task(0) to task(count − 1) on `threads` threads, or OpenMP's default for 0. If any throw,
-/// the earliest task's exception is passed on, whatever the number of threads.
-template <class Task>
-void parallel_for(std::uint64_t count, int threads, const Task& task) {
+void parallel_for(std::uint64_t count, int threads,
+                  const std::function<void(std::uint64_t)>& task) {
   std::atomic<std::uint64_t> first_failed = count;
   std::exception_ptr failure;
   std::mutex mutex;
-  if (threads <= 0) threads = omp_get_max_threads();
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (count > 1)
+  const int wanted = std::min(threads > 0 ? threads : omp_get_max_threads(), omp_get_num_procs());
+  const auto team = static_cast<int>(std::clamp<std::uint64_t>(count, 1, wanted));
+#pragma omp parallel for schedule(dynamic) num_threads(team)
   for (std::uint64_t index = 0; index < count; ++index) {
     if (index > first_failed.load(std::memory_order_relaxed)) continue;
     try {
