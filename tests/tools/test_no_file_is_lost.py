@@ -104,6 +104,16 @@ def test_any_other_failed_call_leaves_the_earlier_output(quantmill, fault, count
         assert files() == job.before
 
 
+@pytest.mark.parametrize("rows", [2**17, 5 * 2**16])
+def test_a_failed_sync_in_the_background_fails_the_run(quantmill, fault, rows):
+    """The first starts after 64 MiB. The last sync hears of it, or else the second."""
+    write_sparse(Path("in.gguf"), {"blk.0.ffn_up.weight": (rows, 256)})
+    env = fault("flush", 0, f"errno {errno.EIO}")
+    result = quantmill("merge", "in.gguf", "out.gguf", env=env, status=1)
+    assert "cannot write: Input/output error" in result.stderr
+    assert not Path("out.gguf").exists()
+
+
 @pytest.mark.parametrize("job", ["quantize-shards"], indirect=True)
 def test_a_set_cut_short_is_put_back_even_if_the_next_run_is_killed_or_fails(quantmill, fault, job):
     for first, second in ((a, b) for a in range(1, 6) for b in range(a)):

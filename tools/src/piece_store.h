@@ -12,7 +12,7 @@
 namespace quantmill {
 
 /// A piece counts as written only if the bytes in the file have the checksum in the journal. So
-/// the two may reach the disk in any order, or not at all, and nothing is synced along the way.
+/// the two may reach the disk in any order, or not at all, and no piece waits for a sync.
 ///
 /// A file is open only from its first piece to its last. Any thread may call.
 class PieceStore {

@@ -17,6 +17,7 @@ namespace {
 /// Starting write-back after every piece costs a tenth of the time of a copy; at this step,
 /// nothing.
 constexpr std::uint64_t kWriteBackBytes = 16 << 20;
+constexpr std::uint64_t kFlushBytes = 64 << 20;
 
 template <class Call>
 auto despite_signals(const Call& call) {
@@ -43,7 +44,10 @@ SystemFile::SystemFile(std::filesystem::path path, int flags, mode_t mode)
   if (descriptor_ < 0) throw io_error(path_, "open", errno);
 }
 
-SystemFile::~SystemFile() { ::close(descriptor_); }
+SystemFile::~SystemFile() {
+  if (flush_.valid()) flush_.wait();
+  ::close(descriptor_);
+}
 
 bool SystemFile::read(std::uint64_t offset, std::span<std::byte> bytes) {
   while (!bytes.empty()) {
@@ -68,16 +72,34 @@ void SystemFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
     offset += count;
     bytes = bytes.subspan(count);
   }
-  if (written_.fetch_add(size) % kWriteBackBytes + size >= kWriteBackBytes) {
+  const std::uint64_t before = written_.fetch_add(size);
+  if (before % kWriteBackBytes + size >= kWriteBackBytes) {
     // This starts writing what is dirty and drops what is clean. The output then cycles through a
     // few pages: it does not push the source out of the cache, and a virtual machine need not ask
     // its host for fresh memory, which took three quarters of the time of a copy.
     ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
   }
+  if (before % kFlushBytes + size >= kFlushBytes) start_flush();
+}
+
+void SystemFile::start_flush() {
+  const std::lock_guard lock(flush_mutex_);
+  if (flush_.valid()) {
+    if (flush_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return;
+    flush_.get();
+  }
+  flush_ = std::async([this] { sync_with(::fdatasync); });
 }
 
 void SystemFile::sync() {
-  if (despite_signals([&] { return ::fsync(descriptor_); }) == 0) return;
+  // The system reports a failed write-back only once, and may have told the flush.
+  const std::lock_guard lock(flush_mutex_);
+  if (flush_.valid()) flush_.get();
+  sync_with(::fsync);
+}
+
+void SystemFile::sync_with(int (*call)(int)) const {
+  if (despite_signals([&] { return call(descriptor_); }) == 0) return;
   const int cause = errno;
   if (cause == EINVAL) return;  // Some file systems have no way to sync a folder.
   // The cache now calls pages clean that the disk lacks. A resumed run must not believe them.

@@ -5,7 +5,9 @@
 
 #include <atomic>
 #include <filesystem>
+#include <future>
 #include <memory>
+#include <mutex>
 #include <string_view>
 
 #include "quantmill/tensor/error.h"
@@ -43,9 +45,16 @@ class SystemFile final : public OpenFile {
   bool is_at(const std::filesystem::path& path) const;
 
  private:
+  /// Syncs on another thread, unless that is still at it. Write-back alone leaves data in the cache
+  /// of a drive or of a virtual machine's host, and emptying that at the end took a fifth of a run.
+  void start_flush();
+  void sync_with(int (*call)(int)) const;
+
   std::filesystem::path path_;
   int descriptor_;
   std::atomic<std::uint64_t> written_ = 0;
+  std::mutex flush_mutex_;
+  std::future<void> flush_;
 };
 
 /// Makes the renames in a folder durable.

@@ -1,8 +1,7 @@
 // Preloaded into the command under test, this makes one of its calls on files go wrong.
 //
-//   FAULT_CALLS   the calls to count: any of "write sync rename reserve remove", or "bytes" to
-//   count
-//                 the bytes written instead, in which case the last write is cut short
+//   FAULT_CALLS   the calls to count: any of "write sync flush rename reserve remove", or "bytes"
+//                 to count the bytes written instead, in which case the last write is cut short
 //   FAULT_AT      how many of them go well
 //   FAULT         what happens then: "signal N" raises it, and "errno N" fails that call. After a
 //                 failed write all later ones fail too, as on a full disk
@@ -94,6 +93,8 @@ ssize_t pwritev(int file, const iovec* parts, int /*count*/, off_t offset) {
 }
 
 int fsync(int file) { return fails("sync") ? -1 : pass_on<int>("fsync", file); }
+
+int fdatasync(int file) { return fails("flush") ? -1 : pass_on<int>("fdatasync", file); }
 
 int fallocate(int file, int mode, off_t offset, off_t size) {
   return fails("reserve") ? -1 : pass_on<int>("fallocate", file, mode, offset, size);
