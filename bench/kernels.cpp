@@ -3,8 +3,8 @@
 //
 //   setup    the first block of a type in this process, with whatever tables that builds
 //   encode   the synthetic matrix, with the error beside the speed
-//   decode   one row at a time, into a buffer that stays in cache
-//   stream   decoding into 1 GiB; stream/F32/memset is the limit
+//   decode   one row at a time, into a buffer that stays in cache; decode/F32/memset is the limit
+//   stream   decoding into 1 GiB; so is stream/F32/memset
 //   NAME     like encode, on rows of each NAME.gguf in the colon-separated QUANTMILL_BENCH_MODELS
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
@@ -150,8 +150,7 @@ std::span<float> stream_target() {
   return target.span();
 }
 
-void time_memset(benchmark::State& state) {
-  const std::span<float> target = stream_target();
+void time_memset(benchmark::State& state, std::span<float> target) {
   for ([[maybe_unused]] auto _ : state) {
     // Some processors have a shortcut for zeros, which no decoder could take.
     std::memset(target.data(), 0x3c, target.size_bytes());
@@ -226,7 +225,13 @@ void add_synthetic_rows() {
                     row.span());
     })->MinTime(kSecondsPerRow);
   }
-  add_row("stream/F32/memset", time_memset)->Iterations(3);
+  add_row("decode/F32/memset", [](benchmark::State& state) {
+    AlignedFloats row(synthetic_matrix().row_length);
+    time_memset(state, row.span());
+  })->MinTime(kSecondsPerRow);
+  add_row("stream/F32/memset", [](benchmark::State& state) {
+    time_memset(state, stream_target());
+  })->Iterations(3);
   for (const EncodeCase& test : all_pairs()) {
     if (test.contender->is_peer) continue;
     add_row(row_name("stream", test), [test](benchmark::State& state) {

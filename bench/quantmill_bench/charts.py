@@ -58,9 +58,11 @@ def quality_chart(panels: Mapping[str, Mapping[str, Curve]]) -> str:
             sizes, klds, _ = zip(*points, strict=True)
             axes.plot(sizes, klds, "o-", color=colour, label=label, markersize=4)
             for size, kld, name in points if colour == PEER_COLOUR else []:
-                axes.annotate(name, (size, kld), (4, 4), textcoords="offset points", size=7)
+                axes.annotate(
+                    name, (size, kld), (2, 4), textcoords="offset points", size=7, rotation=45
+                )
         axes.set(yscale="log", xlabel="File size, MB", ylabel="KLD (lower is better)", title=title)
-        axes.margins(x=0.12)
+        axes.margins(x=0.12, y=0.12)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())

@@ -66,7 +66,9 @@ def native_ggml() -> Path:
             run(["cmake", "--build", build, "--target", "ggml-base"])
             shutil.copy(build / "bin/libggml-base.so", path)
 
-    return cached_file("native/libggml-base.so", [NATIVE_SOURCE, machine()["processor"]], make)
+    host = machine()
+    recipe = [NATIVE_SOURCE, host["processor"], host["vectors"]]
+    return cached_file("native/libggml-base.so", recipe, make)
 
 
 def measure_rows(

@@ -60,13 +60,18 @@ def times(value: float | None) -> str:
 
 def change(quotient: float | None) -> str:
     """A quotient as the change that it means: 0.9 is "−10.0%"."""
-    return MISSING if quotient is None else f"{quotient - 1:+.1%}".replace("-", "−")
+    if quotient is None:
+        return MISSING
+    return "0.0%" if abs(quotient - 1) < 0.0005 else f"{quotient - 1:+.1%}".replace("-", "−")
 
 
 def machine() -> Row:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cpu = Path("/proc/cpuinfo").read_text()
+    found = re.search(r"model name\s*: (.*)", cpu)
+    vectors = {"avx512vl": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
     return {
         "processor": found[1] if found else platform.machine(),
+        "vectors": next((name for flag, name in vectors.items() if flag in cpu.split()), "SSE"),
         "cores": len(os.sched_getaffinity(0)),
         "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         "system": platform.freedesktop_os_release()["PRETTY_NAME"],
@@ -88,7 +93,7 @@ def write_docs(command: str, report: Report, docs: Path = ROOT / "docs") -> None
     host = machine()
     origin = (
         f"<sub>`{command}` on {host['cores']} cores of {host['processor']} with "
-        f"{host['memory_bytes'] / 2**30:.0f} GiB, {host['system']}, against {host['peer']}.</sub>"
+        f"{host['vectors']} and {host['memory_bytes'] / 2**30:.0f} GiB, {host['system']}, against {host['peer']}.</sub>"
     )
     pages = {page: page.read_text(encoding="utf-8") for page in docs.glob("*.md")}
     for name, text in report.sections.items():

@@ -16,6 +16,7 @@ def test_numbers_keep_three_digits():
     values = [0.00061249, 0.9996, 12.34, 5449.6]
     assert [number(value) for value in values] == ["0.000612", "1.00", "12.3", "5,450"]
     assert [change(0.9), change(1.031), change(None)] == ["−10.0%", "+3.1%", MISSING]
+    assert change(0.9999) == change(1.0001) == "0.0%"
 
 
 def test_a_table_leaves_out_empty_columns():

@@ -9,6 +9,7 @@ from ..micro import NATIVE_NAME, PEER_NAME, case_name, kernel_sets, measure_rows
 from ..report import MISSING, Report, Row, change, number, ratio, table, times
 
 WORKS = ("setup", "encode", "effort", "decode", "stream")
+DECODING = {"decode": "in cache", "stream": "into 1 GiB"}
 MILLION = 1e6
 
 
@@ -51,8 +52,8 @@ class Results:
         ours, theirs = (self.get(case_name(work, dtype, who, importance)) for who in (isa, peer))
         return ratio(ours, theirs)
 
-    def share_of_memset(self, dtype: str, isa: str) -> float | None:
-        return ratio(self.get(case_name("stream", dtype, isa)), self.get("stream/F32/memset"))
+    def share_of_memset(self, work: str, dtype: str, isa: str) -> float | None:
+        return ratio(self.get(case_name(work, dtype, isa)), self.get(f"{work}/F32/memset"))
 
 
 def encode_table(results: Results) -> str:
@@ -99,12 +100,12 @@ def decode_table(results: Results) -> str:
             number(results.get(case_name("decode", dtype, best)), MILLION),
             *(times(results.speedup("decode", dtype, isa)) for isa in results.isas),
             times(results.speedup("decode", dtype, best, peer=NATIVE_NAME)),
-            number(results.share_of_memset(dtype, best), 0.01, "%"),
+            *(number(results.share_of_memset(w, dtype, best), 0.01, "%") for w in DECODING),
         ]
         for dtype in results.types("decode") or results.types("stream")
     ]
     header = ["Type", "ggml, M/s", "quantmill, M/s", *results.isas, "Against native"]
-    return table([*header, "Into 1 GiB, of memset"], lines)
+    return table([*header, "In cache, of memset", "Into 1 GiB, of memset"], lines)
 
 
 def summarize(results: Results) -> list[Row]:
@@ -135,8 +136,9 @@ def summarize(results: Results) -> list[Row]:
                 add(f"Encoding, {kind} cases, against {peer}", isa, speedups)
             speedups = [(t, results.speedup("decode", t, isa, peer=peer)) for t in blocks("decode")]
             add(f"Decoding in cache, against {peer}", isa, speedups)
-        shares = [(dtype, results.share_of_memset(dtype, isa)) for dtype in blocks("stream")]
-        add("Decoding into 1 GiB, against memset", isa, shares)
+        for work, where in DECODING.items():
+            shares = [(dtype, results.share_of_memset(work, dtype, isa)) for dtype in blocks(work)]
+            add(f"Decoding {where}, against memset", isa, shares)
     return summary
 
 
@@ -150,8 +152,11 @@ def summary_text(results: Results, summary: list[Row]) -> str:
         for row in summary
     ]
     notes = []
-    if memset := results.get("stream/F32/memset"):
-        notes.append(f"memset writes {number(memset, MILLION)} million floats a second.")
+    for work, where in DECODING.items():
+        if memset := results.get(f"{work}/F32/memset"):
+            notes.append(
+                f"memset writes {number(memset, MILLION)} million floats a second {where}."
+            )
     for who, label in ((results.isas[0], "quantmill"), (PEER_NAME, "ggml")):
         names = {case_name("setup", dtype, who): dtype for dtype in results.types("setup")}
         if waits := [(results.get(name, "seconds") or 0, names[name]) for name in names]:
@@ -172,7 +177,7 @@ def measure(options: argparse.Namespace) -> Report:
         "setup": f"setup/({types})/({PEER_NAME}|{isas[0]})/",
         "encode": f"encode/({types})/({who})/(importance/)?min_time",
         "effort": f"encode/({types})/{isas[0]}/",
-        "decode": f"decode/({types})/({who})/",
+        "decode": f"decode/(F32/memset|({types})/({who}))/",
         "stream": f"stream/(F32/memset|({types})/({who}))/",
     }
     pattern = "|".join(f"^{patterns[work]}" for work in options.work)
