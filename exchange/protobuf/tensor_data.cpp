@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 
-#include "../src/text_of.h"
 #include "../src/wire.h"
 #include "quantmill/exchange/limits.h"
 #include "quantmill/tensor/text.h"
@@ -56,7 +55,7 @@ std::string TensorData::serialize() const {
   const auto dims = tensor.shape().dims();
   fields.mutable_shape()->Add(dims.rbegin(), dims.rend());
   fields.set_dtype(kTensorDataTypes.id_of(tensor.type()));
-  fields.set_data(std::string(text_of(tensor.bytes())));
+  fields.set_data(std::string(as_text(tensor.bytes().span())));
   fields.set_name(name);
   check_message_size(fields.ByteSizeLong());
   return fields.SerializeAsString();

@@ -9,7 +9,7 @@
 #include "quantmill/exchange/limits.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
-#include "text_of.h"
+#include "quantmill/tensor/text.h"
 
 namespace quantmill {
 namespace {
@@ -246,7 +246,7 @@ Checkpoint Checkpoint::open(const std::filesystem::path& path) {
   try {
     if (!FileStamp::of(config)) return read(std::move(contents));
     contents.files.push_back(config);
-    return read(std::move(contents), text_of(map_file(config)));
+    return read(std::move(contents), as_text(map_file(config).span()));
   } catch (const Error& error) {
     throw error.within(path.string());
   }

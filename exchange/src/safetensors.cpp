@@ -11,7 +11,7 @@
 #include "json.h"
 #include "quantmill/exchange/limits.h"
 #include "quantmill/tensor/error.h"
-#include "text_of.h"
+#include "quantmill/tensor/text.h"
 
 namespace quantmill {
 namespace {
@@ -49,7 +49,7 @@ void check_header_size(std::uint64_t size) {
 }
 
 Bytes header_of(const Bytes& file) {
-  const std::string_view text = text_of(file);
+  const std::string_view text = as_text(file.span());
   if (text.size() <= kPrefixBytes) {
     throw Error(ErrorCode::kTruncated,
                 fmt::format("{} bytes are too few for a safetensors file", text.size()));
@@ -132,7 +132,7 @@ Safetensors parse_safetensors(const Bytes& file) {
   const Bytes header = header_of(file);
   const std::size_t data_offset = kPrefixBytes + header.size();
   const Bytes data = file.slice(data_offset, file.size() - data_offset);
-  json table = parse_json_object(text_of(header), limits::kSafetensorsJsonBytes);
+  json table = parse_json_object(as_text(header.span()), limits::kSafetensorsJsonBytes);
 
   Safetensors contents;
   if (const json& metadata = table[kMetadataMember]; !metadata.is_null()) {
@@ -197,7 +197,7 @@ void write_safetensors(const Safetensors& contents, std::ostream& output) {
   output << layout.header;
   const auto offset_of = [&](std::size_t i) { return layout.offsets[i]; };
   for (const std::size_t i : order_by(specs.size(), offset_of)) {
-    output << text_of(contents.tensors[i].tensor.bytes());
+    output << as_text(contents.tensors[i].tensor.bytes().span());
   }
   if (!output.flush()) throw Error(ErrorCode::kIo, "the safetensors file could not be written");
 }

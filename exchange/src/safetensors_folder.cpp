@@ -11,7 +11,6 @@
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 #include "quantmill/tensor/text.h"
-#include "text_of.h"
 
 namespace quantmill {
 namespace {
@@ -154,7 +153,8 @@ Safetensors join_shards(const fs::path& given, const std::set<std::string>& shar
 }
 
 SafetensorsIndex read_index(const fs::path& path) {
-  return parse_file(path, [](const Bytes& file) { return SafetensorsIndex::parse(text_of(file)); });
+  return parse_file(
+      path, [](const Bytes& file) { return SafetensorsIndex::parse(as_text(file.span())); });
 }
 
 std::set<std::string> shards_of(const SafetensorsIndex& index) {
@@ -191,7 +191,7 @@ bool is_folder(const fs::path& path) {
 bool is_safetensors(const fs::path& path) {
   if (is_folder(path)) return true;
   const Bytes file = map_file(path);
-  const std::string_view text = text_of(file);
+  const std::string_view text = as_text(file.span());
   if (text.starts_with("GGUF")) return false;
   // A header's size is below 2^32, and it opens an object.
   const bool has_header = text.size() > 8 && text.substr(4, 5) == std::string_view("\0\0\0\0{", 5);

@@ -8,6 +8,7 @@
 
 #include "encoding.h"
 #include "quantmill/gguf/limits.h"
+#include "quantmill/tensor/text.h"
 
 namespace quantmill {
 

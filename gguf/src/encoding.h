@@ -45,10 +45,6 @@ constexpr std::uint64_t padded(std::uint64_t size, std::uint64_t alignment) noex
   return (size + alignment - 1) / alignment * alignment;
 }
 
-inline std::string_view as_text(std::span<const std::byte> bytes) noexcept {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 /// Throws kLimit, as in "`what` is 7, which exceeds the limit of 5".
 [[noreturn]] void refuse_limit(std::string_view what, std::uint64_t amount, std::uint64_t limit);
 

@@ -7,6 +7,7 @@
 #include "byte_order.h"
 #include "diagnosis.h"
 #include "quantmill/gguf/layout.h"
+#include "quantmill/tensor/text.h"
 
 namespace quantmill {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "command.h"
 #include "execute.h"
+#include "flags.h"
 #include "program.h"
 #include "progress_bar.h"
 #include "quantmill/tools/words.h"
@@ -27,7 +28,7 @@ Plan (*calibrator)(const CalibrateOptions&) = nullptr;
   throw Error(
       ErrorCode::kUnsupported,
       "calibrating needs quantmill-calibrate, which is built only where llama.cpp is found: "
-      "run `micromamba create -p DIR -c conda-forge llama.cpp=9222`, then build quantmill "
+      "run `micromamba create -p DIR -c conda-forge 'llama.cpp=9222=cpu*'`, then build quantmill "
       "with `cmake -DQUANTMILL_LLAMA_PREFIX=DIR`");
 }
 
@@ -54,9 +55,9 @@ Action define_calibrate(CLI::App& app) {
       "--max-memory",
       [options](const std::string& size) { options->max_memory = parse_size(size); },
       "Narrow the width until the moments fit this size (default: 4GiB)");
-  app.add_option("-t,--threads", options->threads, "Threads to use (default: all cores)");
+  add_threads_flag(app, options->threads);
   app.add_flag("--json", flags->json, "Print the result as JSON");
-  app.add_flag("--force", options->force, "Replace a file that is no calibration");
+  app.add_flag("-f,--force", options->force, "Replace a file that is no calibration");
   return [options, flags] {
     if (calibrator == nullptr) start_calibrator();
     flags->threads = options->threads;

@@ -5,6 +5,7 @@
 
 #include "columns.h"
 #include "command.h"
+#include "flags.h"
 #include "model_json.h"
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
@@ -135,7 +136,7 @@ Action define_diff(CLI::App& app) {
   const auto arguments = std::make_shared<DiffArguments>();
   app.add_option("A", arguments->before, "The model that errors are relative to")->required();
   app.add_option("B", arguments->after, "The model to compare with it")->required();
-  app.add_option("-t,--threads", arguments->threads, "Default: one for each core");
+  add_threads_flag(app, arguments->threads);
   app.add_flag("--json", arguments->json, "Print one JSON object");
   app.add_option("--report", arguments->report, "Write a page on B's errors and bytes")
       ->type_name("FILE.html");

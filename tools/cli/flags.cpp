@@ -17,15 +17,16 @@ CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::strin
       ->trigger_on_parse();
 }
 
+void add_threads_flag(CLI::App& app, int& threads) {
+  add_valued(app, "-t,--threads", "N", "Default: OMP_NUM_THREADS, or all cores that may be used",
+             [&](const std::string& text) { threads = parse_count("--threads", text, INT_MIN); });
+}
+
 void add_run_flags(CLI::App& app, RunFlags& flags, const std::string& force_help) {
   app.add_flag("--dry-run", flags.dry_run, "Check everything and show the plan, but write nothing");
   app.add_flag("--json", flags.json, "Print the plan and the result as JSON");
   app.add_flag("-f,--force", flags.force, force_help);
-  const auto set_threads = [&](const std::string& text) {
-    flags.threads = parse_count("--threads", text, INT_MIN);
-  };
-  add_valued(app, "-t,--threads", "N", "Default: OMP_NUM_THREADS, or all cores that may be used",
-             set_threads);
+  add_threads_flag(app, flags.threads);
 }
 
 void add_shard_flags(CLI::App& app, Sharding& sharding) {

@@ -1,4 +1,4 @@
-// The flags that the commands which write files share.
+// The flags that several commands share.
 #pragma once
 
 #include <CLI/App.hpp>
@@ -16,6 +16,8 @@ namespace quantmill::cli {
 CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::string& value,
                         const std::string& help,
                         const std::function<void(const std::string&)>& use);
+
+void add_threads_flag(CLI::App& app, int& threads);
 
 /// Adds --dry-run, --json, --threads and --force. `force_help` says what that allows.
 void add_run_flags(CLI::App& app, RunFlags& flags, const std::string& force_help);

@@ -4,6 +4,7 @@
 #include "command.h"
 #include "console.h"
 #include "json.h"
+#include "quantmill/tensor/text.h"
 #include "quantmill/tools/manifest.h"
 
 namespace quantmill::cli {
@@ -55,8 +56,7 @@ ManifestCheck check_against(const std::string& path, const Model& model,
                             const HashArguments& arguments) {
   const Bytes text = map_file(path);
   try {
-    const std::vector lines =
-        parse_manifest({reinterpret_cast<const char*>(text.data()), text.size()});
+    const std::vector lines = parse_manifest(as_text(text.span()));
     return check_manifest(model, lines, arguments.kinds(), !arguments.whole_only);
   } catch (const Error& error) {
     throw error.within(path);

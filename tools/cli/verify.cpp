@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "console.h"
+#include "flags.h"
 #include "json.h"
 #include "quantmill/tensor/text.h"
 
@@ -52,7 +53,7 @@ int run_verify(const VerifyArguments& arguments) {
 Action define_verify(CLI::App& app) {
   const auto arguments = std::make_shared<VerifyArguments>();
   app.add_option("FILE", arguments->file, "A model, or any of its shards")->required();
-  app.add_option("-t,--threads", arguments->threads, "Default: one for each core");
+  add_threads_flag(app, arguments->threads);
   app.add_flag("--json", arguments->json, "Print one JSON object");
   return [arguments] { return run_verify(*arguments); };
 }

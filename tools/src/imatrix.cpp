@@ -8,6 +8,7 @@
 #include "feedback_reader.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"
+#include "quantmill/tensor/text.h"
 #include "quantmill/tools/feedback_file.h"
 #include "system_file.h"
 #include "text_tools.h"
@@ -180,8 +181,7 @@ class LegacyImatrixReader {
 };
 
 void collect_entries(const Bytes& bytes, EntryCollector& collector) {
-  if (std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-          .starts_with("GGUF")) {
+  if (as_text(bytes.span()).starts_with("GGUF")) {
     read_gguf_imatrix(Model::from_bytes(bytes), collector);
   } else {
     LegacyImatrixReader(bytes).read(collector);

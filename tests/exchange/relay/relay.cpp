@@ -7,22 +7,19 @@
 #include "quantmill/exchange/tensor_data.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
+#include "quantmill/tensor/text.h"
 
 namespace {
 
 using namespace quantmill;
 
-std::string_view as_text(const Bytes& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 void relay(std::span<char*> words) {
   const Bytes file = map_file(words[0]);
   if (words.size() == 1) {
-    const auto [name, tensor] = TensorData::parse(as_text(file));
+    const auto [name, tensor] = TensorData::parse(as_text(file.span()));
     std::cout << name << ' ' << type_name(tensor.type()) << ' ' << tensor.shape().to_string()
               << '\n'
-              << as_text(tensor.bytes());
+              << as_text(tensor.bytes().span());
     return;
   }
   const DType type = type_from_name(words[2]).value();

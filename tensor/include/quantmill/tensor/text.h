@@ -1,10 +1,16 @@
 // Handling of names and other text that may come from an untrusted file.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace quantmill {
+
+/// The same bytes, unchecked.
+inline std::string_view as_text(std::span<const std::byte> bytes) noexcept {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 /// `text` as one line of valid UTF-8 that a terminal only displays: control characters, direction
 /// overrides and invalid bytes become escapes such as \x1b. Applying it twice changes nothing more.
