@@ -8,6 +8,8 @@
 namespace quantmill::cli {
 namespace {
 
+/// Planning counts too: for a calibration it is nearly all of the time.
+const Stopwatch kSinceStart;
 std::function<Team*()> meet_team;
 
 RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
@@ -31,8 +33,7 @@ int execute(const Plan& plan, const RunFlags& flags, const Plan* report) {
   std::optional<Outcome> outcome;
   if (!flags.dry_run) {
     defer_stop_signals();
-    const Stopwatch watch;
-    outcome = Outcome{run_with_bar(plan, flags.threads, team), watch.seconds()};
+    outcome = Outcome{run_with_bar(plan, flags.threads, team), kSinceStart.seconds()};
   }
   if (report != nullptr) run(*report, {.threads = 1, .team = team});
   if (flags.json) {
