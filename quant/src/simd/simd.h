@@ -24,8 +24,11 @@ template <class T>
 QUANTMILL_INLINE T read(const void* from) {
   if constexpr (sizeof(T) == 32) {
     // g++ would copy it to the stack in halves, and the load from there would stall.
-    using Whole = std::int32_t __attribute__((vector_size(32), aligned(1), may_alias));
-    return __builtin_bit_cast(T, *static_cast<const Whole*>(from));
+    struct __attribute__((packed, may_alias)) Unaligned {
+      std::int32_t __attribute__((vector_size(32))) words;
+    };
+    const auto words = static_cast<const Unaligned*>(from)->words;
+    return __builtin_bit_cast(T, words);
   } else {
     T value;
     std::memcpy(&value, from, sizeof value);
