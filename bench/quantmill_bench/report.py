@@ -93,7 +93,8 @@ def write_docs(command: str, report: Report, docs: Path = ROOT / "docs") -> None
     host = machine()
     origin = (
         f"<sub>`{command}` on {host['cores']} cores of {host['processor']} with "
-        f"{host['vectors']} and {host['memory_bytes'] / 2**30:.0f} GiB, {host['system']}, against {host['peer']}.</sub>"
+        f"{host['vectors']} and {host['memory_bytes'] / 2**30:.0f} GiB, {host['system']}, "
+        f"against {host['peer']}.</sub>"
     )
     pages = {page: page.read_text(encoding="utf-8") for page in docs.glob("*.md")}
     for name, text in report.sections.items():
