@@ -38,13 +38,17 @@ class Unpacked {
   template <class Few>
   QUANTMILL_INLINE Unpacked(const Few& few) {
     QUANTMILL_UNROLL
-    for (int j = 0; j < Count; j += kFew) write(at_ + j, few(j));
+    for (int j = 0; j < Count; j += kFew) {
+      // A whole vector could straddle two cache lines, and the loads would then wait for it.
+      auto some = few(j);
+      std::memcpy(at_ + j, &some, sizeof(T) * kFew);
+    }
   }
 
   QUANTMILL_INLINE T operator()(int j) const { return at_[j]; }
 
  private:
-  alignas(sizeof(F)) T at_[Count + kLanes - kFew];
+  alignas(sizeof(T) * kFew) T at_[Count];
 };
 
 /// kFew 32-bit words that are `stride` bytes apart.
@@ -56,9 +60,9 @@ QUANTMILL_INLINE I few_words(const Byte* from, std::size_t stride = 4) {
 
 /// kFew unsigned 16-bit numbers.
 QUANTMILL_INLINE I few_u16(const Byte* from) {
-  Byte some[2 * kLanes] = {};
-  std::memcpy(some, from, std::size_t{2} * kFew);
-  return load_u16(some);
+  if (kLanes == kFew) return load_u16(from);
+  const B twice = repeat_16(from);
+  return load_u16(reinterpret_cast<const Byte*>(&twice));
 }
 
 /// kFew bytes from j on of the eight in `bytes`, signed.
