@@ -4,7 +4,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export QUANTMILL_CACHE=${QUANTMILL_CACHE:-$HOME/.cache/quantmill}
-export QUANTMILL_PEER=${QUANTMILL_PEER:-$QUANTMILL_CACHE/peer}
+export QUANTMILL_PEER=${QUANTMILL_PEER:-$QUANTMILL_CACHE/llama.cpp}
+export QUANTMILL_OLDEST_PEER=${QUANTMILL_OLDEST_PEER:-$QUANTMILL_CACHE/llama.cpp-b9222}
 venv=${QUANTMILL_VENV:-$QUANTMILL_CACHE/venv}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
@@ -60,7 +61,12 @@ install_conda() {
   micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
 }
 
-install_peer() { install_conda "$QUANTMILL_PEER" 'llama.cpp=9222=cpu*' bin/llama-quantize; }
+install_peer() { "$root/scripts/build-llama"; }
+
+# The oldest llama.cpp that quantmill supports.
+install_oldest_peer() {
+  install_conda "$QUANTMILL_OLDEST_PEER" 'llama.cpp=9222=cpu*' bin/llama-quantize
+}
 
 # configure PRESET [OPTION...], then build PRESET [TARGET...]. Both work in build/PRESET.
 configure() { cmake -S "$root" --preset "$@" >/dev/null; }
