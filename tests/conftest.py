@@ -87,7 +87,7 @@ def quantmill(quantmill_path):
 @pytest.fixture(scope="session")
 def peer_prefix():
     cache = folder_from("QUANTMILL_CACHE", Path.home() / ".cache/quantmill")
-    prefix = folder_from("QUANTMILL_PEER", cache / "peer")
+    prefix = folder_from("QUANTMILL_PEER", cache / "llama.cpp")
     require(prefix / "bin/llama-quantize", "llama.cpp")
     return prefix
 

@@ -5,8 +5,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(tools ${sources})
+target_include_directories(quantmill_tools PRIVATE src)
 target_link_libraries(quantmill_tools
   PUBLIC quantmill::gguf quantmill::quant quantmill::exchange
   PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
@@ -23,7 +24,7 @@ quantmill_configure(quantmill_cli)
 # The commands only parse and print, and optimising CLI11 would double the time of the build.
 target_compile_options(quantmill_cli PRIVATE -O0)
 target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
-target_include_directories(quantmill_cli INTERFACE cli PRIVATE calibrate/include)
+target_include_directories(quantmill_cli INTERFACE cli PRIVATE runner/include)
 target_link_libraries(quantmill_cli
   PUBLIC quantmill::tools fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -43,7 +44,7 @@ quantmill_add_program(quantmill_command quantmill cli/main.cpp)
 
 option(QUANTMILL_BUILD_CALIBRATE "Build quantmill-calibrate, where llama.cpp is installed" ON)
 if(QUANTMILL_BUILD_CALIBRATE)
-  add_subdirectory(calibrate)
+  add_subdirectory(runner)
 endif()
 
 option(QUANTMILL_BUILD_MPI "Build quantmill-mpi, where MPI is installed" ON)

@@ -130,8 +130,8 @@ class RealModel:
         narrower: Command = ["--width", width] if width else []
         arguments = [*self.calibrate_arguments(), *narrower]
         # The program itself changes with every kernel, so its own sources stand for it.
-        sources = sorted((ROOT / "tools/calibrate/src").iterdir())
-        sources.append(ROOT / "tools/src/feedback_file.cpp")
+        sources = sorted((ROOT / "tools/runner/src").iterdir())
+        sources.append(ROOT / "tools/src/importance/feedback_file.cpp")
         return cached_file(
             f"models/{self.name}.moments{width or ''}.gguf",
             [PEER_RELEASE, *sources, *arguments],

@@ -81,7 +81,7 @@ Tensor convert(const Tensor& source, DType type, const EncodeOptions& options, i
 
   // A task stays within the rows that share an importance.
   const std::uint64_t row_length = shape.row_length();
-  const std::uint64_t matrices = shape.rank() > 2 ? shape.rows() / shape[shape.rank() - 2] : 1;
+  const std::uint64_t matrices = shape.matrices();
   const bool stacked = options.importance.size() == row_length * matrices;
   const std::uint64_t run_rows = stacked ? shape.rows() / matrices : shape.rows();
   const std::uint64_t task_rows = (task_values(type) / row_length / 16 + 1) * 16;

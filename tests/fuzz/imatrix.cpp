@@ -1,5 +1,5 @@
 // Importance matrices in both formats.
-#include "quantmill/tools/imatrix.h"
+#include "quantmill/tools/importance/imatrix.h"
 
 #include <cmath>
 

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/quantize.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill {
 namespace {

@@ -2,7 +2,10 @@ if(NOT TARGET quantmill::tools)
   return()
 endif()
 
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
 quantmill_add_test(tools quantmill::tools)
+target_sources(tools_test PRIVATE ${sources})
+target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR}/tools/src)
 
 # It is preloaded into programs, so it takes neither their sanitizers nor hidden visibility.
 add_library(faults MODULE faults/faults.cpp)
@@ -10,3 +13,9 @@ target_compile_features(faults PRIVATE cxx_std_20)
 target_compile_options(faults PRIVATE -Wall -Wextra $<$<BOOL:${QUANTMILL_WERROR}>:-Werror>)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Under a sanitizer only ctest is run, so it gets the odd files too.
+if(QUANTMILL_SANITIZE AND TARGET quantmill_command)
+  add_test(NAME odd_files COMMAND python3 -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/inspect/test_odd_files.py)
+  set_tests_properties(odd_files PROPERTIES ENVIRONMENT QUANTMILL_BUILD=${PROJECT_BINARY_DIR})
+endif()

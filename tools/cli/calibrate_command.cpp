@@ -10,7 +10,7 @@
 #include "flags.h"
 #include "program.h"
 #include "progress_bar.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::cli {
 namespace {

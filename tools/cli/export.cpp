@@ -5,7 +5,8 @@
 
 #include "command.h"
 #include "flags.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::cli {
 namespace {

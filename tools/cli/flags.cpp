@@ -5,7 +5,7 @@
 #include <charconv>
 #include <climits>
 
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::cli {
 

@@ -5,9 +5,9 @@
 #include "command.h"
 #include "model_json.h"
 #include "quantmill/tensor/text.h"
-#include "quantmill/tools/roles.h"
+#include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/summary.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include "model_json.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/edit.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
 
 namespace quantmill::cli {
 namespace {

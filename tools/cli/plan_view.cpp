@@ -9,7 +9,7 @@
 #include "columns.h"
 #include "json.h"
 #include "quantmill/tensor/text.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::cli {
 namespace {

@@ -13,7 +13,7 @@
 #include "command.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/text.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
 #include "signals.h"
 
 namespace quantmill::cli {

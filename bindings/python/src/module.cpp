@@ -5,7 +5,7 @@
 
 #include "bindings.h"
 #include "quantmill/tensor/error.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
 
 namespace quantmill::python {
 namespace {

@@ -10,7 +10,7 @@
 #include "quantmill/exchange/npy.h"
 #include "quantmill/quant/convert.h"
 #include "quantmill/tensor/error.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
 
 namespace quantmill::python {
 namespace {

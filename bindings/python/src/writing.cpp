@@ -12,7 +12,8 @@
 #include "quantmill/tools/import.h"
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
-#include "quantmill/tools/words.h"
+#include "quantmill/tools/text/choices.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill::python {
 namespace {

@@ -49,6 +49,11 @@ class Metadata {
 
   /// Replaces the key's value where it stands, or appends it.
   void set(std::string_view key, Value value);
+  /// Sets a key as llama.cpp's tools do: one that exists moves to the end.
+  void set_last(std::string_view key, Value value) {
+    erase(key);
+    set(key, std::move(value));
+  }
   /// Returns whether the key was there.
   bool erase(std::string_view key);
 

@@ -31,6 +31,8 @@ class Shape {
   /// The product of all dimensions but the last.
   std::uint64_t rows() const noexcept;
   std::uint64_t elements() const noexcept { return rows() * row_length(); }
+  /// How many matrices are stacked, if the shape has elements.
+  std::uint64_t matrices() const noexcept { return rank_ < 2 ? 1 : rows() / dims_[rank_ - 2]; }
 
   /// As in "[32000, 4096]".
   std::string to_string() const;

@@ -16,7 +16,7 @@
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/quant/codec.h"
-#include "quantmill/tools/imatrix.h"
+#include "quantmill/tools/importance/imatrix.h"
 
 namespace quantmill {
 

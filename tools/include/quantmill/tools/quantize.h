@@ -13,6 +13,7 @@
 #include "quantmill/tools/plan.h"
 #include "quantmill/tools/presets.h"
 #include "quantmill/tools/shards.h"
+#include "quantmill/tools/text/type_rules.h"
 
 namespace quantmill {
 
@@ -28,18 +29,6 @@ struct Source {
   std::map<std::string, Import, std::less<>> imports = {};  ///< By tensor name.
   std::vector<std::filesystem::path> other_inputs = {};     ///< Such as an index.
 };
-
-/// Gives `type` to the tensors in whose names `pattern` is found, in any letter case. The pattern
-/// is an ECMAScript regular expression of at most 2,048 bytes, without back-references or
-/// nested look-aheads.
-struct TypeRule {
-  std::string pattern;
-  DType type = DType::F32;
-};
-
-/// Reads PATTERN=TYPE items that white space separates. A word that starts with # begins a comment.
-/// It is safe on untrusted text, and throws kInvalidArgument.
-std::vector<TypeRule> parse_type_rules(std::string_view text);
 
 /// The fields are named after the flags of `quantmill quantize`.
 struct QuantizeOptions {

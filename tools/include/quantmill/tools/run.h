@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "quantmill/os/file.h"
 #include "quantmill/tools/plan.h"
 
 namespace quantmill {
@@ -18,17 +19,6 @@ namespace quantmill {
 struct Progress {
   double done = 0;
   double resumed = 0;  ///< The part of `done` that an interrupted run had left on disk.
-};
-
-/// An existing file, open for reading and writing by many threads. Each call throws kIo.
-class OpenFile {
- public:
-  virtual ~OpenFile() = default;
-  /// Returns whether the file held all those bytes.
-  virtual bool read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
-  virtual void write(std::uint64_t offset, std::span<const std::byte> bytes) = 0;
-  /// Returns once all that was written is on the disk.
-  virtual void sync() = 0;
 };
 
 /// Processes that run the same plan together over a shared file system.

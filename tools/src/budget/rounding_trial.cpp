@@ -1,0 +1,170 @@
+#include "budget/rounding_trial.h"
+
+#include <algorithm>
+#include <array>
+
+#include "importance/encoder_weights.h"
+#include "quantmill/quant/distortion.h"
+#include "quantmill/tensor/pages.h"
+#include "source/value_sample.h"
+
+namespace quantmill {
+namespace {
+
+/// Of longer rows, only this many columns are looked at.
+constexpr std::uint64_t kMostSampledColumns = 1 << 15;
+
+/// One row in 512, which keeps planning well below the time of a run, and at least enough for a
+/// small tensor's error to be known to a few percent.
+std::uint64_t rows_to_sample(std::uint64_t rows, std::uint64_t columns) {
+  constexpr std::uint64_t kFewestRows = 16;
+  constexpr std::uint64_t kFewestValues = 1 << 15;
+  constexpr std::uint64_t kMostValues = 1 << 19;
+  const std::uint64_t wanted = std::max({kFewestRows, kFewestValues / columns, rows / 512});
+  return std::min({rows, wanted, kMostValues / columns});
+}
+
+/// Row `index` of `count`: one from each equal run of rows, at a place that avoids any period.
+std::uint64_t sampled_row(std::uint64_t rows, std::uint64_t count, std::uint64_t index) {
+  const std::uint64_t run = rows / count;
+  const std::uint64_t scattered = (index + 1) * 0x9E3779B97F4A7C15 >> 32;
+  return index * run + std::min(index, rows % count) + scattered % run;
+}
+
+/// The types whose encoders round a group of columns at once.
+bool has_codebook(DType type) {
+  using enum DType;
+  return std::ranges::count(std::array{IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S},
+                            type) > 0;
+}
+
+/// Puts one panel's pivots in the order of the columns and in the units of the importance.
+/// A pivot is at most 1 + importance / unit, and for the column that is rounded last just that.
+void restore_pivots(std::span<const float> importance, std::span<const std::int32_t> order,
+                    std::span<const float> stored, std::span<const float> stored_joint,
+                    std::span<float> pivots, std::span<float> joint_pivots) {
+  const auto column = [&](std::size_t place) {
+    return order[place / Feedback::kGroup] * Feedback::kGroup + place % Feedback::kGroup;
+  };
+  constexpr float kLeastTellingPivot = 1.01F;
+  std::optional<float> unit;
+  for (std::size_t i = 0; i < importance.size(); ++i) {
+    if (stored[i] < kLeastTellingPivot) continue;
+    const float bound = importance[column(i)] / (stored[i] - 1);
+    unit = std::min(unit.value_or(bound), bound);
+  }
+  for (std::size_t i = 0; unit && i < importance.size(); ++i) {
+    pivots[column(i)] = stored[i] * *unit;
+    joint_pivots[column(i)] = stored_joint[i] * *unit;
+  }
+}
+
+/// The weights of the columns of one matrix.
+struct ColumnWeights {
+  std::vector<float> importance;
+  std::vector<float> clipped;
+  std::vector<float> pivots;
+  std::vector<float> joint_pivots;
+  std::vector<float> for_encoder;
+};
+
+void add_feedback(ColumnWeights& weights, const StoredFeedback& stored) {
+  // The carry is large, and of no use here.
+  populate_pages(stored.order.bytes());
+  populate_pages(stored.pivots.bytes());
+  const std::span order = stored.order.values<std::int32_t>();
+  const std::span both = stored.pivots.values<float>();
+  for (std::size_t first = 0; first < both.size() / 2; first += stored.width) {
+    const std::size_t size = std::min(stored.width, both.size() / 2 - first);
+    if (first + size > weights.importance.size()) break;
+    restore_pivots(std::span(weights.importance).subspan(first, size),
+                   order.subspan(first / Feedback::kGroup), both.subspan(first),
+                   both.subspan(both.size() / 2 + first), std::span(weights.pivots).subspan(first),
+                   std::span(weights.joint_pivots).subspan(first));
+  }
+  release_pages_around(stored.pivots.bytes());
+}
+
+ColumnWeights column_weights(const Importance& entry, const Shape& shape, std::uint64_t matrix,
+                             std::size_t columns) {
+  std::vector<float> importance(columns);
+  entry.read(matrix * shape.row_length(), importance);
+
+  std::vector<float> known = importance;
+  std::erase(known, 0.0F);
+  if (known.empty()) std::ranges::fill(importance, known.emplace_back(1.0F));
+  const auto ninth_decile = known.begin() + std::ssize(known) * 9 / 10;
+  std::ranges::nth_element(known, ninth_decile);
+  const float limit = *ninth_decile;
+  // Each expert's inputs have a size of their own, and those of one that was never reached have
+  // none. So all experts count alike.
+  const float unit = shape.matrices() > 1 ? limit : 1;
+  constexpr float kLargestWeight = 1e15F;  // Times a pivot, it is still a float.
+  for (float& weight : importance) weight = std::min(weight / unit, kLargestWeight);
+
+  ColumnWeights weights{importance, importance, importance, importance, importance};
+  read_encoder_weights(entry, matrix * shape.row_length(), weights.for_encoder);
+  for (float& weight : weights.clipped) weight = std::min(weight, limit / unit);
+  const std::uint64_t first_row = matrix * (shape.rows() / shape.matrices());
+  if (const StoredFeedback* stored = entry.feedback_for(shape, first_row)) {
+    add_feedback(weights, *stored);
+  }
+  return weights;
+}
+
+void append(std::vector<float>& all, std::span<const float> more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+ErrorSample::ErrorSample(const PlannedTensor& tensor, const Importance* importance) {
+  const Shape& shape = tensor.shape();
+  const std::uint64_t columns = std::min(shape.row_length(), kMostSampledColumns);
+  rows_ = rows_to_sample(shape.rows(), columns);
+
+  ValueReader reader(tensor);
+  std::optional<std::uint64_t> weights_of;
+  ColumnWeights weights;
+  Distortion signal;
+  for (std::uint64_t i = 0; i < rows_; ++i) {
+    const std::uint64_t row = sampled_row(shape.rows(), rows_, i);
+    const std::span values = reader.read(row * shape.row_length(), columns);
+    const std::uint64_t matrix = row / (shape.rows() / shape.matrices());
+    if (importance != nullptr && weights_of != matrix) {
+      weights = column_weights(*importance, shape, matrix, columns);
+      weights_of = matrix;
+    }
+    signal.add(values, values, weights.clipped);
+    append(values_, values);
+    append(importance_, weights.importance);
+    append(encoder_weights_, weights.for_encoder);
+    if (importance != nullptr && importance->feedback) {
+      append(pivots_, weights.pivots);
+      append(joint_pivots_, weights.joint_pivots);
+    }
+  }
+  squared_signal_ = signal.squared_signal / static_cast<double>(rows_);
+}
+
+std::optional<double> ErrorSample::squared_error(DType type, Effort effort) const {
+  const bool fed_back = !pivots_.empty() && takes_feedback(type);
+  const std::vector<float>& weights = !fed_back            ? importance_
+                                      : has_codebook(type) ? joint_pivots_
+                                                           : pivots_;
+  std::vector<std::byte> blocks(byte_size(type, values_.size()));
+  try {
+    // As one long row, the values of all experts fill the encoder's vectors together.
+    encode(type, values_, values_.size(), blocks, {fed_back ? weights : encoder_weights_, effort});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kValueTooLarge) throw;
+    return std::nullopt;
+  }
+  std::vector<float> decoded(values_.size());
+  decode(type, blocks, decoded);
+  Distortion distortion;
+  distortion.add(values_, decoded, weights);
+  return distortion.squared_error / static_cast<double>(rows_);
+}
+
+}  // namespace quantmill

@@ -1,0 +1,116 @@
+#include "budget/sensitivity.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "quantize/settle_types.h"
+
+namespace quantmill {
+namespace {
+
+/// The divergence for each unit of squared relative error in all matrices of a role. These are
+/// rounded from the Fisher information of GPT-2; only how they divide between up and gate, and
+/// among query, key and value, is SmolLM2's. The sum for the layers is kAllLayers.
+constexpr double whole_role_factor(Role role) {
+  switch (role) {
+    case Role::kDown:
+      return 1.7;
+    case Role::kUp:
+      return 1.35;
+    case Role::kGate:
+    case Role::kValue:
+      return 0.95;
+    case Role::kAttentionOutput:
+      return 0.55;
+    case Role::kKey:
+    case Role::kQuery:
+      return 0.25;
+    default:
+      return 0;
+  }
+}
+constexpr double kAllLayers = 6;
+constexpr double kEmbeddingFactor = 0.3;
+
+/// Noise of variance v on the logits would add v·(1 − Σp²)/2, or 0.4·v on prose. GPT-2 shows about
+/// half of that.
+constexpr double kLogitNoiseFactor = 0.2;
+/// The variance of the logits. One outside this range means that the runner scales them.
+constexpr double kLeastLogitVariance = 2;
+constexpr double kUsualLogitVariance = 8;
+constexpr double kMostLogitVariance = 40;
+
+/// Whether a tensor of unknown role has a row for each token, and so may be the output.
+bool looks_like_vocabulary(const TensorTraits& tensor) {
+  return tensor.role == Role::kOther && !tensor.layer && tensor.shape.rank() == 2 &&
+         tensor.shape.rows() >= 30'000 && tensor.shape.rows() > 4 * tensor.shape.row_length();
+}
+
+bool is_at_either_end(const TensorTraits& tensor) {
+  return tensor.role == Role::kOutput || tensor.role == Role::kEmbedding ||
+         looks_like_vocabulary(tensor);
+}
+
+}  // namespace
+
+Sensitivity::Sensitivity(std::span<const Candidate> candidates) {
+  for (const Candidate& candidate : candidates) {
+    const TensorTraits& tensor = candidate.traits;
+    if (!candidate.is_weights || is_at_either_end(tensor)) continue;
+    counts_[tensor.role] += 1;
+    matrices_ += 1;
+    weights_ += static_cast<double>(tensor.shape.elements());
+    if (tensor.layer) layers_ = std::max(layers_, *tensor.layer + 1.0);
+  }
+}
+
+double Sensitivity::damage(const Candidate& candidate, double squared_error,
+                           double squared_signal) const {
+  return factor_of(candidate, squared_signal) * squared_error / squared_signal;
+}
+
+double Sensitivity::factor_of(const Candidate& candidate, double squared_signal) const {
+  const TensorTraits& tensor = candidate.traits;
+  if (tensor.role == Role::kEmbedding) return kEmbeddingFactor;
+  if (is_at_either_end(tensor)) {
+    const double variance =
+        importance_for(candidate) != nullptr
+            ? std::clamp(squared_signal, kLeastLogitVariance, kMostLogitVariance)
+            : kUsualLogitVariance;
+    const bool is_tied = role_of(candidate.tensor.name) == Role::kEmbedding;
+    return kLogitNoiseFactor * variance + (is_tied ? kEmbeddingFactor : 0);
+  }
+  if (tensor.role != Role::kOther) return role_factor(tensor.role) * depth_factor(tensor);
+  // Among the known roles, a matrix four times as large matters about twice as much.
+  const double size = static_cast<double>(tensor.shape.elements()) / (weights_ / matrices_);
+  return kAllLayers / matrices_ * std::sqrt(size);
+}
+
+double Sensitivity::role_factor(Role role) const {
+  const auto if_absent = [&](Role other) {
+    return counts_.contains(other) ? 0 : whole_role_factor(other);
+  };
+  double whole = whole_role_factor(role);
+  // A fused matrix does the work of those that the model lacks.
+  if (role == Role::kUp) whole += if_absent(Role::kGate);
+  if (role == Role::kValue) whole += if_absent(Role::kQuery) + if_absent(Role::kKey);
+  // A role that few layers have, as attention in a hybrid, matters more in each, up to a point.
+  return whole / std::max(counts_.at(role), layers_ / 4);
+}
+
+/// What writes to the residual stream matters more toward both ends, and most at the very ends.
+/// GPT-2 is flatter than this, and SmolLM2 steeper.
+double Sensitivity::depth_factor(const TensorTraits& tensor) const {
+  const Role role = tensor.role;
+  if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kValue) return 1;
+  const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
+  const double square = from_middle * from_middle;
+  const double eighth_power = square * square * square * square;
+  const double curve = 0.8 + 0.3 * square + 2 * eighth_power * eighth_power;
+  // A few rows of the early down matrices hold huge weights, which a sample mostly misses. They
+  // make the first one 3 times as sensitive as the others in DistilGPT2, and 6 times in SmolLM2.
+  if (role != Role::kDown || 8.0 * *tensor.layer >= layers_) return curve;
+  return curve * (*tensor.layer == 0 ? 3 : 1.5);
+}
+
+}  // namespace quantmill

@@ -1,0 +1,115 @@
+#include "quantmill/tools/hash.h"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <boost/algorithm/hex.hpp>
+#include <memory>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "quantmill/quant/parallel.h"
+#include "quantmill/tensor/text.h"
+#include "source/scan.h"
+
+namespace quantmill {
+namespace {
+
+/// The namespace of llama-gguf-hash's UUIDs: ef001206-dadc-5f6d-a15f-3359e577d4e5.
+constexpr std::array<unsigned char, 16> kUuidNamespace = {
+    0xef, 0x00, 0x12, 0x06, 0xda, 0xdc, 0x5f, 0x6d, 0xa1, 0x5f, 0x33, 0x59, 0xe5, 0x77, 0xd4, 0xe5};
+
+class Hasher {
+ public:
+  explicit Hasher(HashKind kind) : kind_(kind) {
+    XXH64_reset(&xxh64_, 0);
+    if (kind == HashKind::kXxh64) return;
+    sha_.reset(EVP_MD_CTX_new());
+    const EVP_MD* method = kind == HashKind::kSha256 ? EVP_sha256() : EVP_sha1();
+    check(sha_ ? EVP_DigestInit_ex(sha_.get(), method, nullptr) : 0);
+    if (kind != HashKind::kUuid) return;
+    check(EVP_DigestUpdate(sha_.get(), kUuidNamespace.data(), kUuidNamespace.size()));
+  }
+
+  void add(std::span<const std::byte> bytes) {
+    if (sha_) return check(EVP_DigestUpdate(sha_.get(), bytes.data(), bytes.size()));
+    XXH64_update(&xxh64_, bytes.data(), bytes.size());
+  }
+
+  TensorHash finish(std::optional<std::string> tensor) {
+    return {kind_, std::move(tensor),
+            sha_ ? finish_sha() : fmt::format("{:016x}", XXH64_digest(&xxh64_))};
+  }
+
+ private:
+  void check(int status) const {
+    if (status == 1) return;
+    throw Error(ErrorCode::kUnsupported,
+                fmt::format("OpenSSL cannot compute {}", hash_name(kind_)));
+  }
+
+  std::string finish_sha() {
+    std::array<unsigned char, EVP_MAX_MD_SIZE> bytes{};
+    unsigned size = 0;
+    check(EVP_DigestFinal_ex(sha_.get(), bytes.data(), &size));
+    if (kind_ == HashKind::kUuid) {  // RFC 4122: 16 bytes, with the version and the variant.
+      size = 16;
+      bytes[6] = (bytes[6] & 0x0F) | 0x50;
+      bytes[8] = (bytes[8] & 0x3F) | 0x80;
+    }
+    std::string hex;
+    boost::algorithm::hex_lower(bytes.data(), bytes.data() + size, std::back_inserter(hex));
+    if (kind_ == HashKind::kUuid) {
+      for (const std::size_t dash : {8, 13, 18, 23}) hex.insert(dash, 1, '-');
+    }
+    return hex;
+  }
+
+  HashKind kind_;
+  XXH64_state_t xxh64_{};
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha_{nullptr, EVP_MD_CTX_free};
+};
+
+}  // namespace
+
+std::string_view hash_name(HashKind kind) noexcept {
+  constexpr std::array kNames{"xxh64", "sha1", "sha256", "uuid"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+std::string TensorHash::label(std::string_view file) const {
+  return printable(tensor ? fmt::format("{}:{}", file, *tensor) : std::string(file));
+}
+
+std::string TensorHash::line(std::string_view file) const {
+  return fmt::format("{:8}  {}  {}", hash_name(kind), hex, label(file));
+}
+
+std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKind> kinds,
+                                     bool per_tensor) {
+  std::vector<TensorHash> hashes;
+  // Those of the whole model come first, and those of the current tensor after them.
+  std::vector<Hasher> hashers(kinds.begin(), kinds.end());
+  for (const NamedTensor& tensor : model.tensors()) {
+    for (const HashKind kind : kinds) {
+      if (per_tensor && kind != HashKind::kUuid) hashers.emplace_back(kind);
+    }
+    std::vector<Stretch> stretches;
+    add_stretches(stretches, 0, tensor.shape().elements());
+    for (const Stretch& stretch : stretches) {
+      const ResidentBlocks blocks(tensor, stretch);
+      const int threads = blocks.all().size() < 65536 ? 1 : 0;
+      parallel_for(hashers.size(), threads, [&](std::size_t i) { hashers[i].add(blocks.all()); });
+    }
+    for (Hasher& hasher : std::span(hashers).subspan(kinds.size())) {
+      hashes.push_back(hasher.finish(tensor.name()));
+    }
+    while (hashers.size() > kinds.size()) hashers.pop_back();
+  }
+  for (Hasher& hasher : hashers) hashes.push_back(hasher.finish(std::nullopt));
+  return hashes;
+}
+
+}  // namespace quantmill

@@ -1,0 +1,127 @@
+#include "quantmill/tools/verify.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "quantmill/gguf/compatibility.h"
+#include "quantmill/quant/codec.h"
+#include "quantmill/quant/parallel.h"
+#include "quantmill/tensor/text.h"
+#include "quantmill/tools/model/roles.h"
+#include "source/scan.h"
+
+namespace quantmill {
+namespace {
+
+/// What the threads have found out about one tensor so far.
+struct TensorFindings {
+  /// For each matrix that should hold weights, whether it has a value other than zero.
+  std::vector<std::atomic<bool>> nonzero;
+  std::optional<std::uint64_t> first_not_finite;
+};
+
+/// One for a matrix of weights, the number of experts for a stack of them, and otherwise none.
+/// Biases, LoRA factors and the like may well be zero.
+std::uint64_t weight_matrices(const NamedTensor& tensor) {
+  const Shape& shape = tensor.shape();
+  if (shape.elements() == 0 || shape.rows() == 1 || !tensor.name().ends_with("weight") ||
+      tensor.name().find("lora") != std::string::npos) {
+    return 0;
+  }
+  const bool stack = shape.rank() == 3 && why_not_quantized(tensor.name(), shape).empty();
+  return stack ? shape[0] : 1;
+}
+
+/// The place of the first value in the first block that is not finite, given that there is one.
+std::uint64_t find_not_finite(DType type, const ResidentBlocks& blocks, std::uint64_t count) {
+  const std::uint64_t block = block_values(type);
+  std::uint64_t first = 0;
+  while (count > block) {
+    const std::uint64_t half = count / block / 2 * block;
+    const bool later = all_finite(type, blocks.part(first, half));
+    first += later ? half : 0;
+    count = later ? count - half : half;
+  }
+  return first;
+}
+
+/// Zero has many encodings, so this decodes. Real weights end it within its first step.
+bool has_nonzero(DType type, const ResidentBlocks& blocks, std::uint64_t first, std::uint64_t end) {
+  std::array<float, 4096> buffer;
+  for (; first < end; first += buffer.size()) {
+    const std::span values = std::span(buffer).first(std::min(buffer.size(), end - first));
+    decode(type, blocks.part(first, values.size()), values);
+    if (std::ranges::count(values, 0.0F) != std::ssize(values)) return true;
+  }
+  return false;
+}
+
+/// Notes which matrices the stretch shows not to be zero, and returns a place that is not finite.
+std::optional<std::uint64_t> examine_stretch(const NamedTensor& tensor, const Stretch& stretch,
+                                             std::span<std::atomic<bool>> nonzero) {
+  const ResidentBlocks blocks(tensor, stretch);
+  for (std::uint64_t at = 0; at < stretch.count && !nonzero.empty();) {
+    const std::uint64_t matrix_values = tensor.shape().elements() / nonzero.size();
+    const std::uint64_t matrix = (stretch.first + at) / matrix_values;
+    const std::uint64_t end = std::min(stretch.count, (matrix + 1) * matrix_values - stretch.first);
+    if (!nonzero[matrix] && has_nonzero(tensor.type(), blocks, at, end)) nonzero[matrix] = true;
+    at = end;
+  }
+  if (all_finite(tensor.type(), blocks.all())) return std::nullopt;
+  return stretch.first + find_not_finite(tensor.type(), blocks, stretch.count);
+}
+
+void report_findings(const NamedTensor& tensor, const TensorFindings& findings,
+                     Verification& result) {
+  const std::string name = printable(tensor.name());
+  if (const std::optional place = findings.first_not_finite) {
+    const std::uint64_t length = tensor.shape().row_length();
+    result.errors.push_back(fmt::format(
+        "tensor \"{}\" has a {} that is not finite (NaN or infinity), first in row {} at column {}",
+        name, is_quantized(tensor.type()) ? "scale" : "value", *place / length, *place % length));
+  }
+  const std::ptrdiff_t zero = std::count(findings.nonzero.begin(), findings.nonzero.end(), false);
+  if (zero == 0) return;
+  if (zero == std::ssize(findings.nonzero)) {
+    result.errors.push_back(fmt::format("tensor \"{}\" is all zeros", name));
+  } else {
+    const auto first = std::find(findings.nonzero.begin(), findings.nonzero.end(), false);
+    result.warnings.push_back(
+        fmt::format("tensor \"{}\" is all zeros in {} of its {} matrices, first in number {}", name,
+                    zero, findings.nonzero.size(), first - findings.nonzero.begin()));
+  }
+}
+
+}  // namespace
+
+Verification verify(const Model& model, int threads) {
+  const std::span tensors = model.tensors();
+  std::vector<TensorFindings> findings(tensors.size());
+  std::vector<Stretch> stretches;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const DType type = tensors[i].type();
+    if (!is_quantized(type) && type_info(type).kind != TypeKind::kFloat) continue;
+    findings[i].nonzero = std::vector<std::atomic<bool>>(weight_matrices(tensors[i]));
+    add_stretches(stretches, i, tensors[i].shape().elements());
+  }
+
+  std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
+  parallel_for(stretches.size(), threads, [&](std::size_t i) {
+    const std::size_t item = stretches[i].item;
+    not_finite[i] = examine_stretch(tensors[item], stretches[i], findings[item].nonzero);
+  });
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    std::optional<std::uint64_t>& first = findings[stretches[i].item].first_not_finite;
+    if (!first) first = not_finite[i];
+  }
+
+  Verification result;
+  for (std::size_t i = 0; i < tensors.size(); ++i) report_findings(tensors[i], findings[i], result);
+  for (std::string& line : llama_cpp_objections(model)) result.warnings.push_back(std::move(line));
+  return result;
+}
+
+}  // namespace quantmill

@@ -1,0 +1,238 @@
+#include "quantize/settle_types.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "quantize/output_importance.h"
+#include "quantmill/tools/text/sizes.h"
+#include "source/place.h"
+#include "text/name_list.h"
+
+namespace quantmill {
+namespace {
+
+/// The share by which fallbacks must change the size to be worth a warning.
+constexpr double kNoticeableGrowth = 0.01;
+
+/// The next type to try for rows that are no whole blocks of `type`.
+DType fallback_for(DType type) {
+  using enum DType;
+  switch (type) {
+    case Q6_K:
+      return Q8_0;
+    case Q5_K:
+      return Q5_1;
+    case Q4_K:
+      return Q5_0;
+    case Q3_K:
+    case Q2_K:
+    case Q2_0:
+    case Q1_0:
+    case TQ2_0:
+    case TQ1_0:
+      return Q4_0;
+    default:
+      return block_values(type) > block_values(IQ4_NL) ? IQ4_NL : F16;
+  }
+}
+
+/// For a type that is too coarse to use without importance, the nearest one that is not.
+std::optional<DType> safer_without_importance(DType type, const Preset* preset, bool is_layer) {
+  using enum DType;
+  if (type == IQ1_S || type == IQ2_XXS || type == IQ2_XS) return Q2_K;
+  // llama-imatrix has no entry for an embedding, and mostly none for the output, so for those
+  // llama-quantize lets the remaining types pass.
+  if (!is_layer) return std::nullopt;
+  if (type == IQ1_M || type == IQ2_S) return Q2_K;
+  if (type == IQ3_XXS) return IQ3_S;
+  if (type == Q2_K && preset != nullptr && preset->name == "Q2_K_S") return Q3_K;
+  return std::nullopt;
+}
+
+bool is_in_layers(const PlannedTensor& tensor) {
+  const Role role = role_of(tensor.name);
+  return role != Role::kOutput && role != Role::kEmbedding;
+}
+
+std::uint64_t importance_size(const Shape& shape) { return shape.row_length() * shape.matrices(); }
+
+/// The candidate's entry if it can be used, else null.
+const Importance* usable_entry(const Candidate& candidate) {
+  const Importance* entry = candidate.importance.get();
+  const bool fits = entry != nullptr && entry->size() == importance_size(candidate.tensor.shape());
+  return fits && entry->known ? entry : nullptr;
+}
+
+class Settlement {
+ public:
+  Settlement(const Preset* preset, bool has_imatrix, const QuantizeOptions& options)
+      : preset_(preset), has_imatrix_(has_imatrix), options_(options) {}
+
+  void settle(Candidate& candidate) {
+    PlannedTensor& tensor = candidate.tensor;
+    if (candidate.choice) {
+      tensor.type = candidate.choice->type;
+      tensor.reason = std::move(candidate.choice->reason);
+      fit_rows(tensor);
+      if (!tensor.is_copy() && is_quantized(tensor.type)) attach_importance(candidate);
+      check_requantizing(tensor);
+    }
+    bytes_ += static_cast<double>(tensor.byte_size());
+  }
+
+  void report(std::vector<std::string>& warnings) const {
+    if (std::abs(growth_) > kNoticeableGrowth * (bytes_ - growth_)) {
+      warnings.push_back(fmt::format(
+          "fallbacks for rows that do not fill whole blocks make the model {} ({:.0f}%) {}: {}",
+          format_size(static_cast<std::uint64_t>(std::abs(growth_))),
+          100 * std::abs(growth_) / (bytes_ - growth_), growth_ > 0 ? "larger" : "smaller",
+          fallen_back_.text()));
+    }
+    if (made_safer_.size() > 0) {
+      warnings.push_back("for lack of an imatrix entry, these get a safer type: " +
+                         made_safer_.text());
+    }
+    if (unweighted_.size() > 0) {
+      warnings.push_back("the imatrix has no entry for " + unweighted_.text());
+    }
+    if (unreached_.size() > 0) {
+      warnings.push_back("calibration never reached some experts, whose columns all count alike: " +
+                         unreached_.text());
+    }
+  }
+
+ private:
+  void fit_rows(PlannedTensor& tensor) {
+    const DType chosen = tensor.type;
+    const std::uint64_t length = tensor.shape().row_length();
+    while (length % block_values(tensor.type) != 0) tensor.type = fallback_for(tensor.type);
+    if (tensor.type == chosen) return;
+    tensor.reason +=
+        fmt::format("; fallback, since {} cannot hold rows of {}", type_name(chosen), length);
+    growth_ += (bits_per_value(tensor.type) - bits_per_value(chosen)) / 8 *
+               static_cast<double>(tensor.shape().elements());
+    fallen_back_.add(tensor.name);
+  }
+
+  void attach_importance(Candidate& candidate) {
+    PlannedTensor& tensor = candidate.tensor;
+    const Role role = role_of(tensor.name);
+    if (const Importance* entry = candidate.importance.get();
+        entry && tensor.shape().elements() > 0) {
+      const std::uint64_t needed = importance_size(tensor.shape());
+      if (usable_entry(candidate) != nullptr) {
+        tensor.importance = candidate.importance;
+        return note_unreached_experts(tensor);
+      }
+      // An embedding's entry may be that of the output which shares its weights.
+      if (entry->size() != needed && role != Role::kEmbedding) {
+        throw Error(
+            ErrorCode::kSizeMismatch,
+            fmt::format("{}: the entry for \"{}\" has {} weights, but the tensor needs {}; "
+                        "was it made for another model?",
+                        options_.imatrix.string(), tensor.source.name(), entry->size(), needed));
+      }
+    }
+    do_without_importance(tensor, is_in_layers(tensor));
+    if (candidate.guessed_importance && !tensor.is_copy()) {
+      tensor.importance = candidate.guessed_importance;
+      tensor.reason += fmt::format("; importance from {}", kOutputNorm);
+    }
+  }
+
+  void do_without_importance(PlannedTensor& tensor, bool is_layer) {
+    const std::optional<DType> safer = safer_without_importance(tensor.type, preset_, is_layer);
+    if (!safer) {
+      if (has_imatrix_ && is_layer) unweighted_.add(tensor.name);
+      return;
+    }
+    if (!has_imatrix_ && is_layer) {
+      throw Error(ErrorCode::kRefused,
+                  fmt::format("tensor \"{}\" would be {} ({}), which ruins a model without an "
+                              "importance matrix; give one with --imatrix",
+                              tensor.name, type_name(tensor.type), tensor.reason));
+    }
+    tensor.reason +=
+        fmt::format("; safer than {}, which needs an imatrix entry", type_name(tensor.type));
+    tensor.type = *safer;
+    made_safer_.add(tensor.name);
+  }
+
+  void note_unreached_experts(PlannedTensor& tensor) {
+    const Importance& entry = *tensor.importance;
+    const std::uint64_t experts = tensor.shape().matrices();
+    if (experts == 1) return;
+    std::vector<std::string> unreached;
+    std::vector<float> sample(std::min<std::uint64_t>(tensor.shape().row_length(), 32));
+    for (std::uint64_t expert = 0; expert < experts; ++expert) {
+      bool reached = true;
+      if (entry.counts.size() == experts) {
+        reached = entry.counts[expert] > 0;
+      } else {
+        // The legacy format has no count for each expert. It gives ones to those that had none.
+        entry.read(expert * tensor.shape().row_length(), sample);
+        reached = std::ranges::count(sample, 1.0F) != std::ssize(sample);
+      }
+      if (!reached) unreached.push_back(std::to_string(expert));
+    }
+    if (unreached.empty()) return;
+    tensor.reason += "; calibration never reached expert " + joined(unreached, ", ");
+    unreached_.add(fmt::format("{} ({} of {})", tensor.name, unreached.size(), experts));
+  }
+
+  void check_requantizing(const PlannedTensor& tensor) const {
+    const DType from = tensor.source.type();
+    if (options_.allow_requantize || tensor.is_copy() || !adds_second_loss(from, tensor.type)) {
+      return;
+    }
+    throw Error(
+        ErrorCode::kRefused,
+        fmt::format("{} is already {}, and rounding its {:.3g} bits again to {} adds a second "
+                    "loss to the first; start from the 16-bit model, or give "
+                    "--allow-requantize",
+                    place_of(tensor.source), type_name(from), bits_per_value(from),
+                    type_name(tensor.type)));
+  }
+
+  const Preset* preset_;
+  bool has_imatrix_;
+  const QuantizeOptions& options_;
+  double bytes_ = 0;
+  double growth_ = 0;
+  NameList fallen_back_;
+  NameList made_safer_;
+  NameList unweighted_;
+  NameList unreached_;
+};
+
+}  // namespace
+
+const Importance* importance_for(const Candidate& candidate) {
+  const Importance* entry = usable_entry(candidate);
+  return entry != nullptr ? entry : candidate.guessed_importance.get();
+}
+
+bool lacks_importance_for(const Candidate& candidate, DType type) {
+  return usable_entry(candidate) == nullptr &&
+         safer_without_importance(type, nullptr, is_in_layers(candidate.tensor));
+}
+
+bool adds_second_loss(DType from, DType to) { return is_quantized(to) && bits_per_value(from) < 8; }
+
+std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates, const Preset* preset,
+                                        bool has_imatrix, const QuantizeOptions& options,
+                                        std::vector<std::string>& warnings) {
+  Settlement settlement(preset, has_imatrix, options);
+  std::vector<PlannedTensor> tensors;
+  tensors.reserve(candidates.size());
+  for (Candidate& candidate : candidates) {
+    settlement.settle(candidate);
+    tensors.push_back(std::move(candidate.tensor));
+  }
+  settlement.report(warnings);
+  return tensors;
+}
+
+}  // namespace quantmill

@@ -1,0 +1,157 @@
+#include "quantize/type_menus.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "budget/rounding_trial.h"
+#include "budget/sensitivity.h"
+#include "quantize/settle_types.h"
+#include "quantmill/quant/parallel.h"
+#include "source/place.h"
+#include "text/name_list.h"
+
+namespace quantmill {
+namespace {
+
+/// Without --allow-types. The ternary, one-bit and FP4 types are for models that were trained in
+/// them, and some runners lack them.
+std::span<const DType> usual_types() {
+  using enum DType;
+  static constexpr DType kTypes[] = {IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S,  Q2_K, IQ3_XXS,
+                                     IQ3_S, Q3_K,  IQ4_XS,  Q4_K,   IQ4_NL, Q4_0, Q4_1,
+                                     Q5_K,  Q5_0,  Q5_1,    Q6_K,   Q8_0,   F16};
+  return kTypes;
+}
+
+/// The types that a matrix may have, and what kept it from others.
+struct LegalTypes {
+  std::vector<DType> types;
+  bool lacks_importance = false;
+  bool is_quantized_already = false;
+  bool fits_no_allowed_type = false;
+};
+
+LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& options) {
+  const PlannedTensor& tensor = candidate.tensor;
+  std::vector<DType> allowed = options.allow_types;
+  if (allowed.empty()) {
+    if (can_hold_weights(tensor.type)) allowed = {tensor.type};
+    std::ranges::remove_copy(usual_types(), std::back_inserter(allowed), tensor.type);
+  }
+  LegalTypes legal;
+  for (const DType type : allowed) {
+    if (tensor.shape().row_length() % block_values(type) != 0) continue;
+    const bool is_copy = type == tensor.source.type() && !tensor.scale;
+    if (!is_copy && !options.allow_requantize && adds_second_loss(tensor.source.type(), type)) {
+      legal.is_quantized_already = true;
+    } else if (!is_copy && lacks_importance_for(candidate, type)) {
+      legal.lacks_importance = true;
+    } else {
+      legal.types.push_back(type);
+    }
+  }
+  if (!legal.types.empty()) return legal;
+  if (legal.is_quantized_already || legal.lacks_importance) {
+    throw Error(ErrorCode::kRefused,
+                fmt::format("{}: every type of --allow-types that fits it needs {}",
+                            place_of(tensor.source),
+                            legal.is_quantized_already
+                                ? "--allow-requantize"
+                                : "an imatrix entry; give one, or allow a type such as Q2_K"));
+  }
+  return {.types = {DType::F16}, .fits_no_allowed_type = true};
+}
+
+/// A squared relative error that falls fourfold with each bit, as that of most weights does.
+double nominal_error(DType type) {
+  const double doubled = 2 * bits_per_value(type);
+  const double whole = std::floor(doubled);
+  return std::ldexp(2 - (doubled - whole), -static_cast<int>(whole));
+}
+
+Menu measured_menu(const Candidate& candidate, std::span<const DType> types,
+                   const Sensitivity& sensitivity, Effort effort, std::uint64_t alignment) {
+  const ErrorSample sample(candidate.tensor, importance_for(candidate));
+  // Rows of zeros say nothing of the other rows.
+  const bool is_blank = sample.squared_signal() == 0;
+  const double signal = is_blank ? 1 : sample.squared_signal();
+  std::vector<Offer> offers;
+  for (const DType type : types) {
+    const std::optional<double> error = type == candidate.tensor.type ? 0.0
+                                        : is_blank                    ? nominal_error(type)
+                                                   : sample.squared_error(type, effort);
+    if (!error) continue;
+    const std::uint64_t bytes = byte_size(type, candidate.tensor.shape());
+    offers.push_back({type, (bytes + alignment - 1) / alignment * alignment,
+                      sensitivity.damage(candidate, *error, signal)});
+  }
+  if (offers.empty()) {
+    throw Error(ErrorCode::kValueTooLarge,
+                place_of(candidate.tensor.source) + ": no allowed type can hold its values");
+  }
+  return menu_of(std::move(offers));
+}
+
+}  // namespace
+
+TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,
+                     const QuantizeOptions& options, std::uint64_t alignment,
+                     std::vector<std::string>& warnings) {
+  std::vector<std::vector<DType>> types;
+  std::set<std::string_view> remedies;
+  NameList unfit;
+  for (std::size_t place = 0; place < candidates.size(); ++place) {
+    const Candidate& candidate = candidates[place];
+    if (!candidate.is_weights) continue;
+    if (candidate.choice) {
+      remedies.insert("fewer rules for types");
+      continue;
+    }
+    LegalTypes legal = legal_types(candidate, options);
+    if (legal.lacks_importance && !model.imatrix) remedies.insert("--imatrix");
+    if (legal.is_quantized_already) remedies.insert("--allow-requantize");
+    if (!options.allow_types.empty()) remedies.insert("more --allow-types");
+    if (legal.fits_no_allowed_type) unfit.add(candidate.tensor.name);
+    places_.push_back(place);
+    types.push_back(std::move(legal.types));
+  }
+  if (!remedies.empty()) advice_ = fmt::format("; {} may allow less", joined(remedies, " or "));
+  if (unfit.size() > 0) {
+    warnings.push_back("no type of --allow-types fits the rows of these, so they are F16: " +
+                       unfit.text());
+  }
+
+  const Sensitivity sensitivity(candidates);
+  // The best effort takes several times as long, and ranks the types as the normal one does.
+  const Effort effort = std::min(options.effort, Effort::kNormal);
+  menus_.resize(places_.size());
+  parallel_for(places_.size(), options.threads, [&](std::size_t i) {
+    menus_[i] = measured_menu(candidates[places_[i]], types[i], sensitivity, effort, alignment);
+  });
+}
+
+std::vector<Candidate> TypeMenus::choose(std::vector<Candidate> candidates,
+                                         std::uint64_t spare_bytes, std::string_view flag) const {
+  std::uint64_t bytes = std::min(spare_bytes, most_spare_bytes());
+  for (const Menu& menu : menus_) bytes += menu.front().bytes;
+  const std::vector<Offer> offers = allocate(menus_, bytes);
+  double total = 0;
+  for (const Offer& offer : offers) total += offer.damage;
+  for (std::size_t i = 0; i < offers.size(); ++i) {
+    const double share = total > 0 ? offers[i].damage / total : 0;
+    candidates[places_[i]].choice = {
+        offers[i].type, fmt::format("{}: {:.2f}% of the expected loss", flag, 100 * share)};
+  }
+  return candidates;
+}
+
+std::uint64_t TypeMenus::most_spare_bytes() const noexcept {
+  std::uint64_t bytes = 0;
+  for (const Menu& menu : menus_) bytes += menu.back().bytes - menu.front().bytes;
+  return bytes;
+}
+
+}  // namespace quantmill

@@ -1,0 +1,40 @@
+// Choosing types for a budget: what each tensor may become, and the choice among that.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "budget/allocation.h"
+#include "quantize/choose_types.h"
+
+namespace quantmill {
+
+/// The types that each matrix of weights without a choice may have, and the damage of each.
+class TypeMenus {
+ public:
+  /// Reads a sample of those matrices. A tensor's bytes count in multiples of `alignment`.
+  TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,
+            const QuantizeOptions& options, std::uint64_t alignment,
+            std::vector<std::string>& warnings);
+
+  /// The same candidates with the types that do the least damage in `spare_bytes` more than the
+  /// smallest types take. `flag` starts each reason.
+  std::vector<Candidate> choose(std::vector<Candidate> candidates, std::uint64_t spare_bytes,
+                                std::string_view flag) const;
+
+  /// From how many spare bytes on nothing changes.
+  std::uint64_t most_spare_bytes() const noexcept;
+
+  /// What the user could change for a smaller model, as the end of a message. It may be empty.
+  const std::string& advice() const noexcept { return advice_; }
+
+ private:
+  std::vector<std::size_t> places_;  ///< Among the candidates.
+  std::vector<Menu> menus_;
+  std::string advice_;
+};
+
+}  // namespace quantmill

@@ -1,0 +1,123 @@
+#include "run/schedule.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "source/place.h"
+
+namespace quantmill {
+namespace {
+
+// Each is a multiple of every type's block.
+constexpr std::uint64_t kPieceValues = 1 << 21;
+constexpr std::uint64_t kTileValues = 1 << 17;
+constexpr std::uint64_t kLongestWholeRow = 1 << 16;
+constexpr std::uint64_t kRowsPerStep = 16;  ///< What the encoders are fastest at.
+
+// Costs are rough nanoseconds on one core. They steer only the deal among hosts and the time left.
+constexpr double kCostPerByte = 0.25;
+constexpr double kLargestRunCost = 2e8;
+constexpr double kRunsPerMember = 64;
+
+double encoding_cost(DType type) {
+  const double bits = bits_per_value(type);
+  if (bits >= 8) return is_quantized(type) ? 0.6 : 0.2;
+  if (!type_name(type).starts_with("IQ") || bits >= 4) return 1.3;
+  return bits < 2 ? 9 : 5;  // A search of a grid.
+}
+
+double transfer_cost(DType type) { return kCostPerByte * bits_per_value(type) / 8; }
+
+/// As many steps of rows as `values` holds, and at least one.
+std::uint64_t in_whole_rows(std::uint64_t values, std::uint64_t row_length) {
+  if (row_length == 0 || row_length > kLongestWholeRow) return values;
+  const std::uint64_t step = kRowsPerStep * row_length;
+  return std::max(step, values / step * step);
+}
+
+/// A plan may have been filled in by hand.
+void check_companions(const PlannedTensor& tensor) {
+  const Shape& shape = tensor.shape();
+  if (shape.elements() == 0) return;
+  const std::uint64_t factors = tensor.scale ? tensor.scale->shape().elements() : 1;
+  if ((tensor.scale && tensor.scale->type() != DType::F32) || factors == 0 ||
+      shape.rows() % factors != 0 ||
+      (tensor.importance && tensor.importance->size() != shape.row_length() * shape.matrices())) {
+    throw Error(ErrorCode::kSizeMismatch,
+                place_of(tensor.source) + ": its scale or importance does not fit it");
+  }
+}
+
+Encoding& encoding_for(Job& job, const PlannedTensor& tensor) {
+  const Encoding wanted{tensor.type, tensor.is_copy(),
+                        tensor.is_copy() ? nullptr : tensor.importance.get()};
+  for (Encoding& encoding : job.encodings) {
+    if (encoding.type == wanted.type && encoding.is_copy == wanted.is_copy &&
+        encoding.importance == wanted.importance) {
+      return encoding;
+    }
+  }
+  if (!wanted.is_copy) job.cost_per_value += encoding_cost(wanted.type);
+  return job.encodings.emplace_back(wanted);
+}
+
+}  // namespace
+
+std::vector<Job> jobs_of(const Plan& plan) {
+  std::vector<Job> jobs;
+  std::unordered_map<std::string_view, std::size_t> job_by_name;
+  for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
+    std::uint64_t pieces = 0;
+    for (const PlannedTensor& tensor : plan.outputs[output].tensors) {
+      check_companions(tensor);
+      const Shape& shape = tensor.shape();
+      const auto [place, is_new] = job_by_name.emplace(tensor.source.name(), jobs.size());
+      if (is_new) {
+        jobs.push_back({.source = &tensor.source,
+                        .piece_values = in_whole_rows(kPieceValues, shape.row_length()),
+                        .tile_values = in_whole_rows(kTileValues, shape.row_length()),
+                        .cost_per_value = transfer_cost(tensor.source.type())});
+      }
+      Job& job = jobs[place->second];
+      if (tensor.scale) job.scale = &*tensor.scale;
+      job.cost_per_value += transfer_cost(tensor.type);
+      encoding_for(job, tensor).destinations.push_back({output, &tensor, pieces});
+      pieces += (shape.elements() + job.piece_values - 1) / job.piece_values;
+    }
+  }
+  return jobs;
+}
+
+Share::Share(const std::vector<Job>& jobs, std::size_t rank, std::size_t team_size)
+    : jobs_(jobs), rank_(rank), loads_(team_size) {
+  double total = 0;
+  for (const Job& job : jobs) {
+    total += static_cast<double>(job.source->shape().elements()) * job.cost_per_value;
+  }
+  // Long runs keep each host's reads sequential, and short ones even out the end.
+  run_cost_ = std::min(kLargestRunCost, total / (kRunsPerMember * static_cast<double>(team_size)));
+}
+
+std::optional<Piece> Share::next() {
+  while (job_ < jobs_.size()) {
+    const Job& job = jobs_[job_];
+    const std::uint64_t first = piece_ * job.piece_values;
+    const std::uint64_t values = job.source->shape().elements();
+    if (first >= values) {
+      ++job_;
+      piece_ = 0;
+      continue;
+    }
+    const Piece piece{&job, piece_++, first, std::min(job.piece_values, values - first)};
+    if (run_left_ <= 0) {
+      owner_ = std::ranges::min_element(loads_) - loads_.begin();
+      run_left_ = run_cost_;
+    }
+    run_left_ -= piece.cost();
+    loads_[owner_] += piece.cost();
+    if (owner_ == rank_) return piece;
+  }
+  return std::nullopt;
+}
+
+}  // namespace quantmill

@@ -1,0 +1,64 @@
+// The folder in which an output is written, and the way from there to its name.
+//
+//   lock        locked by the run that has the output
+//   journal     the fingerprint, then a checksum for each piece that was written
+//   new-N       file N of the output
+//   old-N       the file that had N's name, while a set is being published
+//   publishing  the files' names, while a set is being published
+//   failed      tells the other members of a team to stop
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "quantmill/os/file.h"
+#include "run/fingerprint.h"
+
+namespace quantmill {
+
+std::filesystem::path partial_file(const Output& output, std::size_t file);
+std::filesystem::path journal_file(const Output& output);
+std::filesystem::path failure_file(const Output& output);
+
+/// Where the journal has the checksum of an output's `piece`.
+constexpr std::uint64_t journal_offset(std::uint64_t piece) {
+  return sizeof(Fingerprint) + piece * sizeof(std::uint64_t);
+}
+
+/// The sole right to write one output.
+class Workspace {
+ public:
+  /// Throws kRefused while another run has it. Undoes a publication that was cut short.
+  explicit Workspace(const Output& output);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  /// Removes the folder, unless it was kept or holds part of an earlier output.
+  ~Workspace();
+
+  /// Gives each partial file its size and header. What an earlier run left stays only if it had
+  /// this fingerprint.
+  void prepare(const Fingerprint& fingerprint);
+
+  /// Makes the partial files durable, with the permissions of the files that they will replace.
+  void seal();
+
+  /// Gives the files their names. If that fails, the earlier files have them.
+  void publish();
+
+  /// Keeps the folder if a later run has any use for it, and returns whether it does.
+  bool keep();
+
+  const std::filesystem::path& folder() const noexcept { return folder_; }
+
+ private:
+  void publish_set();
+  void undo_publication();
+  void clear();
+
+  const Output& output_;
+  std::filesystem::path folder_;
+  std::unique_ptr<SystemFile> lock_;
+  bool kept_ = false;
+};
+
+}  // namespace quantmill
