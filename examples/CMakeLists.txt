@@ -17,8 +17,6 @@ if(NOT QUANTMILL_LOADER_ONLY)
   quantmill_add_example(list-tensors list_tensors.c quantmill::quantmill)
 endif()
 
-find_library(QUANTMILL_GGML_CPU_LIBRARY ggml-cpu HINTS ${QUANTMILL_PEER_PREFIX}/lib)
-if(TARGET peer::ggml AND QUANTMILL_GGML_CPU_LIBRARY)
-  quantmill_add_example(ggml-multiply ggml_multiply.c
-    quantmill::quantmill ${QUANTMILL_GGML_CPU_LIBRARY} peer::ggml)
+if(TARGET peer::ggml)
+  quantmill_add_example(ggml-multiply ggml_multiply.c quantmill::quantmill peer::ggml-cpu peer::ggml)
 endif()

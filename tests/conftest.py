@@ -1,6 +1,6 @@
 """Fixtures for the tests that run the built command, llama.cpp and gguf-py.
 
-QUANTMILL_BUILD names the build folder, QUANTMILL_PEER the prefix of llama.cpp b9222, and
+QUANTMILL_BUILD names the build folder, QUANTMILL_PEER where scripts/build-llama put llama.cpp, and
 QUANTMILL_SHARED the folder with the test data that the repository may not hold. A test that needs
 something absent is skipped. With CI=true it fails instead, so that CI cannot pass by skipping.
 """
@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from libllama import LibLlama
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -102,6 +103,12 @@ def peer(peer_prefix):
         return run_program(peer_prefix / "bin" / name, *args, env=env, **options)
 
     return run_peer
+
+
+@pytest.fixture(scope="session")
+def llama(built):
+    """llama.logits(model, [1, 2, 3]), and more: see tests/support/libllama.py."""
+    return LibLlama(built("bin/llama_probe"))
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,6 @@
+if(TARGET peer::llama AND NOT QUANTMILL_SANITIZE)
+  add_executable(llama_probe llama_probe.cpp)
+  quantmill_configure(llama_probe)
+  set_target_properties(llama_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(llama_probe PRIVATE peer::llama)
+endif()
