@@ -106,8 +106,8 @@ def peer(peer_prefix):
 
 
 @pytest.fixture(scope="session")
-def llama(built):
-    """llama.logits(model, [1, 2, 3]), and more: see tests/support/libllama.py."""
+def libllama(built):
+    """libllama.logits(model, [1, 2, 3]), and more: see tests/support/libllama.py."""
     return LibLlama(built("bin/llama_probe"))
 
 
