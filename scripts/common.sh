@@ -10,10 +10,10 @@ venv=${QUANTMILL_VENV:-$QUANTMILL_CACHE/venv}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's names.
-build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libssl-dev
-  libxsimd-dev libxxhash-dev nlohmann-json3-dev)
-test_packages=(git libbenchmark-dev libdlpack-dev libgmock-dev libgtest-dev pkg-config python3-dev
-  python3-venv time)
+build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libprotozero-dev
+  libssl-dev libxsimd-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev rapidjson-dev)
+test_packages=(git libbenchmark-dev libdlpack-dev libgmock-dev libgtest-dev libopenblas-dev
+  pkg-config python3-dev python3-venv time)
 
 fail() {
   echo "$0: $*" >&2

@@ -4,14 +4,20 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(yaml-cpp REQUIRED)
+# These two are only headers, and their packages define no targets.
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(tools ${sources})
 target_include_directories(quantmill_tools PRIVATE src)
+target_include_directories(quantmill_tools SYSTEM PRIVATE
+  ${PROTOZERO_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(quantmill_tools
   PUBLIC quantmill::gguf quantmill::quant quantmill::exchange
   PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
-          OpenMP::OpenMP_CXX OpenSSL::Crypto)
+          OpenMP::OpenMP_CXX OpenSSL::Crypto ${YAML_CPP_LIBRARIES})
 # A pattern of many counted repeats would otherwise overflow the stack.
 target_compile_definitions(quantmill_tools PRIVATE _GLIBCXX_REGEX_STATE_LIMIT=8192)
 # A run resumes only what the same build began, which it tells by this id.
