@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include <algorithm>
 #include "encoding.h"
 #include "quantmill/gguf/layout.h"
 #include "quantmill/gguf/limits.h"
@@ -36,10 +37,26 @@ std::filesystem::path ShardName::path() const {
 }
 
 Metadata without_split_keys(Metadata metadata) {
-  for (const std::string_view key : {kSplitIndexKey, kSplitCountKey, kSplitTensorsKey}) {
-    metadata.erase(key);
-  }
+  for (const std::string_view key : kSplitKeys) metadata.erase(key);
   return metadata;
+}
+
+std::vector<const NamedTensor*> unsplit_order(const Model& model) {
+  const std::span tensors = model.tensors();
+  std::vector<const NamedTensor*> order;
+  order.reserve(tensors.size());
+  for (const NamedTensor& tensor : tensors) order.push_back(&tensor);
+  const Value* record = model.metadata().find(kSplitOrderKey);
+  if (record != nullptr && record->type_name() == "u32[]" && record->size() == order.size()) {
+    const auto earlier = record->to_vector<std::uint32_t>();
+    std::ranges::stable_sort(order, {},
+                             [&](const NamedTensor* t) { return earlier[t - tensors.data()]; });
+  }
+  return order;
+}
+
+std::filesystem::path shard_prefix(std::filesystem::path file) {
+  return equal_ignoring_case(file.extension().string(), ".gguf") ? file.replace_extension() : file;
 }
 
 Metadata shard_metadata(const Metadata& model, std::size_t index, std::size_t count,
@@ -52,7 +69,10 @@ Metadata shard_metadata(const Metadata& model, std::size_t index, std::size_t co
   }
   Metadata metadata;
   if (index == 0) {
-    metadata = without_split_keys(model);
+    metadata = model;
+    for (const std::string_view key : kSplitKeys) {
+      if (key != kSplitOrderKey) metadata.erase(key);
+    }
   } else if (const Value* alignment = model.find(kAlignmentKey)) {
     metadata.set(kAlignmentKey, *alignment);
   }

@@ -24,7 +24,7 @@ void print_planned_tensors(const Output& output) {
   std::vector<Cells> rows{{"tensor", "shape", "from", "to", "size", "reason"}};
   for (const PlannedTensor& tensor : output.tensors) {
     rows.push_back(
-        {tensor.name, tensor.shape().to_string(), std::string(type_name(tensor.source.type())),
+        {tensor.name, tensor.shape().to_string(), std::string(type_name(tensor.source.stored_type)),
          std::string(type_name(tensor.type)), format_size(tensor.byte_size()), tensor.reason});
   }
   print_columns("<<<<><", std::move(rows));
@@ -39,7 +39,7 @@ void print_planned_types(const Output& output) {
     ++counts[tensor.type];
     weights += static_cast<double>(tensor.shape().elements());
     bytes += static_cast<double>(tensor.byte_size());
-    source_bytes += tensor.source.byte_size();
+    source_bytes += tensor.source.stored_bytes();
   }
   std::string mix;
   for (const auto& [type, count] : counts) {
@@ -100,7 +100,7 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
                          {"bytes", tensor.byte_size()},
                          {"reason", tensor.reason},
                          {"shape", std::vector(dims.begin(), dims.end())},
-                         {"source_type", type_name(tensor.source.type())},
+                         {"source_type", type_name(tensor.source.stored_type)},
                          {"importance", tensor.importance != nullptr},
                          {"file", files.size() + tensor.file},
                          {"offset", tensor.offset}});

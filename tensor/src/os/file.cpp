@@ -33,11 +33,6 @@ Error io_error(const std::filesystem::path& path, std::string_view action, int c
                                       std::generic_category().message(cause))};
 }
 
-Error changed_error(const std::filesystem::path& path) {
-  return {ErrorCode::kIo,
-          fmt::format("{}: the file changed, shrank or vanished during the run", path.string())};
-}
-
 SystemFile::SystemFile(std::filesystem::path path, int flags, mode_t mode)
     : path_(std::move(path)),
       descriptor_(despite_signals([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, mode); })) {
@@ -162,23 +157,6 @@ std::int64_t change_time_ns(const std::filesystem::path& path) noexcept {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return 0;
   return status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
-}
-
-void SourceReader::read(const Bytes& source, std::uint64_t offset, std::span<std::byte> target) {
-  const Bytes part = source.slice(offset, target.size());
-  const Mapping* mapping = part.mapping();
-  if (mapping == nullptr) {
-    std::ranges::copy(part.span(), target.begin());
-    return;
-  }
-  if (!file_ || stamp_ != mapping->stamp()) {
-    if (FileStamp::of(mapping->path()) != mapping->stamp()) throw changed_error(mapping->path());
-    file_ = std::make_unique<SystemFile>(mapping->path(), O_RDONLY);
-    stamp_ = mapping->stamp();
-  }
-  if (!file_->read(part.data() - mapping->span().data(), target)) {
-    throw changed_error(mapping->path());
-  }
 }
 
 }  // namespace quantmill

@@ -118,18 +118,19 @@ void append(std::vector<float>& all, std::span<const float> more) {
 
 }  // namespace
 
-ErrorSample::ErrorSample(const PlannedTensor& tensor, const Importance* importance) {
-  const Shape& shape = tensor.shape();
+RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* importance) {
+  const Shape& shape = source.shape();
   const std::uint64_t columns = std::min(shape.row_length(), kMostSampledColumns);
   rows_ = rows_to_sample(shape.rows(), columns);
 
-  ValueReader reader(tensor);
+  SourceReader reader;
+  std::vector<float> values(columns);
   std::optional<std::uint64_t> weights_of;
   ColumnWeights weights;
   Distortion signal;
   for (std::uint64_t i = 0; i < rows_; ++i) {
     const std::uint64_t row = sampled_row(shape.rows(), rows_, i);
-    const std::span values = reader.read(row * shape.row_length(), columns);
+    read_finite_values(reader, source, row * shape.row_length(), values);
     const std::uint64_t matrix = row / (shape.rows() / shape.matrices());
     if (importance != nullptr && weights_of != matrix) {
       weights = column_weights(*importance, shape, matrix, columns);
@@ -147,7 +148,7 @@ ErrorSample::ErrorSample(const PlannedTensor& tensor, const Importance* importan
   squared_signal_ = signal.squared_signal / static_cast<double>(rows_);
 }
 
-std::optional<double> ErrorSample::squared_error(DType type, Effort effort) const {
+std::optional<double> RoundingTrial::squared_error(DType type, Effort effort) const {
   const bool fed_back = !pivots_.empty() && takes_feedback(type);
   const std::vector<float>& weights = !fed_back            ? importance_
                                       : has_codebook(type) ? joint_pivots_

@@ -4,16 +4,18 @@
 #include <optional>
 #include <vector>
 
-#include "quantmill/tools/plan.h"
+#include "quantmill/quant/codec.h"
+#include "quantmill/tools/importance/imatrix.h"
+#include "quantmill/tools/source/tensor_source.h"
 
 namespace quantmill {
 
 /// Some rows of a tensor, with the weight of each value. All sums are means for one row, and are
 /// the same on every machine.
-class ErrorSample {
+class RoundingTrial {
  public:
   /// `importance` is null or fits the tensor, which has elements. Throws kNotFinite and kIo.
-  ErrorSample(const PlannedTensor& tensor, const Importance* importance);
+  RoundingTrial(const TensorSource& source, const Importance* importance);
 
   /// The squared error of a row's product with a typical input, after any error feedback. Empty if
   /// the values are too large for the type, whose blocks must divide the rows.

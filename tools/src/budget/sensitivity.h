@@ -13,7 +13,7 @@ class Sensitivity {
  public:
   explicit Sensitivity(std::span<const Candidate> candidates);
 
-  /// Roughly the KL divergence that a matrix of weights adds, from an ErrorSample of it. The
+  /// Roughly the KL divergence that a matrix of weights adds, from an RoundingTrial of it. The
   /// signal is above zero.
   double damage(const Candidate& candidate, double squared_error, double squared_signal) const;
 

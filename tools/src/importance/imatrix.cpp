@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "importance/feedback_reader.h"
+#include "importance/feedback_file.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"
-#include "quantmill/os/file.h"
 #include "quantmill/tensor/text.h"
-#include "quantmill/tools/plan/calibration.h"
+#include "quantmill/tools/source/source_reader.h"
 #include "text/ascii.h"
 
 namespace quantmill {

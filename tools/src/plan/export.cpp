@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "model/keys.h"
-#include "plan/nvfp4.h"
+#include "plan/fold_scales.h"
 #include "quantmill/exchange/limits.h"
 #include "quantmill/exchange/npy.h"
 #include "quantmill/exchange/safetensors.h"
@@ -45,7 +45,7 @@ std::vector<PlannedTensor> exported_tensors(const Model& model, const ExportOpti
     tensor.reason = integers ? "integers are kept" : "the chosen type";
   }
   if (tensors.empty()) throw Error(ErrorCode::kNotFound, "the model has no tensors to export");
-  fold_nvfp4_scales(model, tensors);
+  fold_sibling_scales(SiblingScales(Source(model).tensors), tensors);
   return tensors;
 }
 

@@ -10,7 +10,6 @@
 #include "quantmill/gguf/layout.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/os/file.h"
-#include "quantmill/tensor/text.h"
 
 namespace quantmill {
 namespace {
@@ -41,15 +40,8 @@ void warn_of_other_sets(const std::filesystem::path& prefix, std::size_t count,
 
 }  // namespace
 
-Metadata whole_metadata(const Model& model) {
-  Metadata metadata = without_split_keys(model.metadata());
-  metadata.erase(kSplitOrderKey);
-  return metadata;
-}
-
 void check_split_keys(const Metadata& before, const Metadata& after) {
-  for (const std::string_view key :
-       {kSplitIndexKey, kSplitCountKey, kSplitTensorsKey, kSplitOrderKey}) {
+  for (const std::string_view key : kSplitKeys) {
     const Value* old_value = before.find(key);
     const Value* new_value = after.find(key);
     if (old_value == nullptr ? new_value == nullptr
@@ -59,10 +51,6 @@ void check_split_keys(const Metadata& before, const Metadata& after) {
     throw Error(ErrorCode::kInvalidArgument,
                 fmt::format("{} ties shards together, so only split and merge change it", key));
   }
-}
-
-std::filesystem::path shard_prefix(std::filesystem::path file) {
-  return equal_ignoring_case(file.extension().string(), ".gguf") ? file.replace_extension() : file;
 }
 
 void add_gguf_file(Output& output, std::filesystem::path path, Metadata metadata,

@@ -11,17 +11,8 @@
 
 namespace quantmill {
 
-/// In the first shard of a set whose tensors were reordered: the place that each had before.
-inline constexpr std::string_view kSplitOrderKey = "split.tensors.order";
-
-/// The model's metadata without the keys that describe its shards.
-Metadata whole_metadata(const Model& model);
-
-/// Throws kInvalidArgument if an edit has touched one of those keys.
+/// Throws kInvalidArgument if an edit has touched a key that describes shards.
 void check_split_keys(const Metadata& before, const Metadata& after);
-
-/// The prefix of the shards that stand for a file: its path without a final ".gguf".
-std::filesystem::path shard_prefix(std::filesystem::path file);
 
 /// Appends a file with these tensors to `output`, and warns of what llama.cpp would refuse in it.
 void add_gguf_file(Output& output, std::filesystem::path path, Metadata metadata,

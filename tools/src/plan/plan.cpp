@@ -89,16 +89,6 @@ void check_partial_folder(const fs::path& folder, const std::map<FileId, const I
 
 }  // namespace
 
-std::vector<Input> inputs_of(const Model& model, std::span<const fs::path> others) {
-  std::vector<Input> inputs;
-  for (const Mapping* file : model.mappings()) inputs.push_back({file->path(), file->stamp()});
-  for (const fs::path& path : others) {
-    const auto stamp = FileStamp::of(path);
-    if (stamp && fs::is_regular_file(path)) inputs.push_back({path, *stamp});
-  }
-  return inputs;
-}
-
 std::uint64_t Output::byte_size() const noexcept {
   std::uint64_t total = 0;
   for (const PlannedFile& file : files) total += file.bytes;

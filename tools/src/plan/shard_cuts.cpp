@@ -46,8 +46,8 @@ Sizes cut_as_source(std::span<const PlannedTensor> tensors) {
   Sizes sizes(1);
   std::size_t shard = 0;
   for (const PlannedTensor& tensor : tensors) {
-    if (tensor.source.shard() != shard) sizes.push_back(0);
-    shard = tensor.source.shard();
+    if (tensor.source.shard != shard) sizes.push_back(0);
+    shard = tensor.source.shard;
     ++sizes.back();
   }
   return sizes;

@@ -115,7 +115,7 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const I
     const bool tied = role == Role::kEmbedding && totals[Role::kOutput] == 0;
     candidate.traits = {tied ? Role::kOutput : role, tensor.shape(), layer_of(tensor.name),
                         candidate.is_weights ? earlier[role]++ : 0, totals[role]};
-    const auto entry = imatrix.entries.find(tensor.source.name());
+    const auto entry = imatrix.entries.find(tensor.source.name);
     if (entry != imatrix.entries.end()) candidate.importance = entry->second;
     if (takes_guess) candidate.guessed_importance = guess;
   }

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "quantmill/quant/codec.h"
-#include "quantmill/tensor/pages.h"
+#include "quantmill/tools/source/source_reader.h"
 
 namespace quantmill {
 
@@ -16,12 +15,11 @@ std::shared_ptr<const Importance> importance_from_output_norm(
   for (const std::string_view name : {kOutputNorm, std::string_view("output_norm.bias")}) {
     const auto part = std::ranges::find(tensors, name, &PlannedTensor::name);
     if (part == tensors.end() || part->shape() != Shape{row_length} || row_length > kLongestRow ||
-        type_info(part->source.type()).kind != TypeKind::kFloat || part->scale) {
+        type_info(part->source.values->type()).kind != TypeKind::kFloat) {
       break;
     }
-    populate_pages(part->source.stored());
     std::vector<float> values(row_length);
-    decode(part->source.type(), part->source.tensor().bytes().span(), values);
+    SourceReader().read_values(*part->source.values, 0, values);
     weights.resize(row_length);
     for (std::size_t i = 0; i < row_length; ++i) weights[i] += kInput * values[i] * values[i];
   }

@@ -7,9 +7,10 @@
 #include <set>
 
 #include "model/keys.h"
+#include "plan/fold_scales.h"
 #include "plan/gguf_output.h"
-#include "plan/nvfp4.h"
 #include "quantize/choose_types.h"
+#include "quantize/nvfp4_range.h"
 #include "quantize/prune.h"
 #include "quantize/settle_types.h"
 #include "quantize/size_target.h"
@@ -25,20 +26,6 @@ namespace {
 
 constexpr std::string_view kImatrixKeys = "quantize.imatrix.";
 
-/// Every tensor with the type that it has unless a rule changes it.
-std::vector<PlannedTensor> source_tensors(const Source& source) {
-  std::vector<PlannedTensor> tensors;
-  tensors.reserve(source.model.tensors().size());
-  for (const NamedTensor& named : source.model.tensors()) {
-    PlannedTensor& tensor = tensors.emplace_back(named);
-    if (const auto import = source.imports.find(tensor.name); import != source.imports.end()) {
-      tensor.type = import->second.kept_type;
-      tensor.scale = import->second.scale;
-    }
-  }
-  return tensors;
-}
-
 /// llama-quantize's order: what is in no layer, then layer by layer, and by name within each.
 void sort_by_layer_and_name(std::vector<PlannedTensor>& tensors) {
   std::ranges::sort(tensors, {}, [](const PlannedTensor& tensor) {
@@ -48,7 +35,7 @@ void sort_by_layer_and_name(std::vector<PlannedTensor>& tensors) {
 
 void sort_as_in_source(std::vector<PlannedTensor>& tensors) {
   std::ranges::stable_sort(tensors, {}, [](const PlannedTensor& tensor) {
-    return std::pair(tensor.source.shard(), tensor.source.offset());
+    return std::pair(tensor.source.shard, tensor.source.offset);
   });
 }
 
@@ -71,11 +58,12 @@ class QuantizePlanner {
  public:
   QuantizePlanner(const Source& source, std::span<const Target> targets,
                   const QuantizeOptions& options, Plan& plan)
-      : source_(source), options_(options), metadata_(whole_metadata(source.model)) {
-    std::vector<std::filesystem::path> others = source.other_inputs;
-    others.insert(others.end(), options.other_inputs.begin(), options.other_inputs.end());
+      : source_(source), options_(options), metadata_(source.metadata), scales_(source.tensors) {
+    std::vector<std::filesystem::path> others = options.other_inputs;
     others.push_back(options.imatrix);
-    plan.inputs = inputs_of(source.model, others);
+    plan.inputs = source.inputs;
+    std::ranges::move(inputs_of(others), std::back_inserter(plan.inputs));
+    plan.warnings = source.warnings;
     if (!options.like.empty()) {
       like_ = Model::open(options.like);
       std::ranges::copy(inputs_of(*like_), std::back_inserter(plan.inputs));
@@ -92,11 +80,11 @@ class QuantizePlanner {
     check_split_keys(metadata_, overridden);
     alignment_ = alignment_of(overridden);
     traits_.emplace(overridden, has_imatrix());
-    if (source.model.shards().empty() && traits_->architecture.empty()) {
+    if (source.kind == Source::Kind::kSafetensors && traits_->architecture.empty()) {
       plan.warnings.emplace_back("the output names no architecture; --arch gives it one");
     }
 
-    std::vector<PlannedTensor> tensors = source_tensors(source);
+    std::vector<PlannedTensor> tensors(source.tensors.begin(), source.tensors.end());
     if (!options.prune_layers.empty()) {
       prune_layers(options.prune_layers, tensors, metadata_, plan.warnings);
     }
@@ -132,7 +120,7 @@ class QuantizePlanner {
                    std::vector<std::string>& warnings) const {
     std::vector<PlannedTensor> tensors =
         settle_types(std::move(chosen), preset, has_imatrix(), options_, warnings);
-    fold_nvfp4_scales(source_.model, tensors);
+    fold_sibling_scales(scales_, tensors);
     for (const PlannedTensor& tensor : tensors) check_nvfp4_range(tensor);
 
     const Metadata metadata = metadata_for(target.budget ? nearest_preset(tensors) : preset);
@@ -163,12 +151,12 @@ class QuantizePlanner {
       plan.warnings.push_back(fmt::format("{} is missing, so the run has no error feedback",
                                           imatrix_.companion.string()));
     }
-    const auto is_in_model = [&](const auto& entry) {
-      return source_.model.find(entry.first) != nullptr;
+    const auto is_in_model = [&](const SourceTensor& tensor) {
+      return imatrix_.entries.contains(tensor.name);
     };
     if (!has_imatrix()) {
       plan.warnings.emplace_back("no entry of the imatrix is left, so the run has none");
-    } else if (std::ranges::none_of(imatrix_.entries, is_in_model)) {
+    } else if (std::ranges::none_of(source_.tensors, is_in_model)) {
       throw Error(ErrorCode::kRefused,
                   fmt::format("{}: it matches no tensor of the model; was it made for another?",
                               options_.imatrix.string()));
@@ -234,6 +222,7 @@ class QuantizePlanner {
   const Source& source_;
   const QuantizeOptions& options_;
   Metadata metadata_;
+  SiblingScales scales_;
   std::uint64_t alignment_ = 0;
   Imatrix imatrix_;
   std::optional<Model> like_;

@@ -7,7 +7,6 @@
 
 #include "quantize/output_importance.h"
 #include "quantmill/tools/text/sizes.h"
-#include "source/place.h"
 #include "text/name_list.h"
 
 namespace quantmill {
@@ -132,7 +131,7 @@ class Settlement {
             ErrorCode::kSizeMismatch,
             fmt::format("{}: the entry for \"{}\" has {} weights, but the tensor needs {}; "
                         "was it made for another model?",
-                        options_.imatrix.string(), tensor.source.name(), entry->size(), needed));
+                        options_.imatrix.string(), tensor.source.name, entry->size(), needed));
       }
     }
     do_without_importance(tensor, is_in_layers(tensor));
@@ -183,7 +182,7 @@ class Settlement {
   }
 
   void check_requantizing(const PlannedTensor& tensor) const {
-    const DType from = tensor.source.type();
+    const DType from = tensor.source.stored_type;
     if (options_.allow_requantize || tensor.is_copy() || !adds_second_loss(from, tensor.type)) {
       return;
     }
@@ -192,7 +191,7 @@ class Settlement {
         fmt::format("{} is already {}, and rounding its {:.3g} bits again to {} adds a second "
                     "loss to the first; start from the 16-bit model, or give "
                     "--allow-requantize",
-                    place_of(tensor.source), type_name(from), bits_per_value(from),
+                    tensor.source.values->place(), type_name(from), bits_per_value(from),
                     type_name(tensor.type)));
   }
 

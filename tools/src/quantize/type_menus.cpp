@@ -10,7 +10,6 @@
 #include "budget/sensitivity.h"
 #include "quantize/settle_types.h"
 #include "quantmill/quant/parallel.h"
-#include "source/place.h"
 #include "text/name_list.h"
 
 namespace quantmill {
@@ -44,8 +43,9 @@ LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& option
   LegalTypes legal;
   for (const DType type : allowed) {
     if (tensor.shape().row_length() % block_values(type) != 0) continue;
-    const bool is_copy = type == tensor.source.type() && !tensor.scale;
-    if (!is_copy && !options.allow_requantize && adds_second_loss(tensor.source.type(), type)) {
+    const bool is_copy = type == tensor.source.values->type();
+    if (!is_copy && !options.allow_requantize &&
+        adds_second_loss(tensor.source.stored_type, type)) {
       legal.is_quantized_already = true;
     } else if (!is_copy && lacks_importance_for(candidate, type)) {
       legal.lacks_importance = true;
@@ -57,7 +57,7 @@ LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& option
   if (legal.is_quantized_already || legal.lacks_importance) {
     throw Error(ErrorCode::kRefused,
                 fmt::format("{}: every type of --allow-types that fits it needs {}",
-                            place_of(tensor.source),
+                            tensor.source.values->place(),
                             legal.is_quantized_already
                                 ? "--allow-requantize"
                                 : "an imatrix entry; give one, or allow a type such as Q2_K"));
@@ -74,7 +74,7 @@ double nominal_error(DType type) {
 
 Menu measured_menu(const Candidate& candidate, std::span<const DType> types,
                    const Sensitivity& sensitivity, Effort effort, std::uint64_t alignment) {
-  const ErrorSample sample(candidate.tensor, importance_for(candidate));
+  const RoundingTrial sample(*candidate.tensor.source.values, importance_for(candidate));
   // Rows of zeros say nothing of the other rows.
   const bool is_blank = sample.squared_signal() == 0;
   const double signal = is_blank ? 1 : sample.squared_signal();
@@ -90,7 +90,7 @@ Menu measured_menu(const Candidate& candidate, std::span<const DType> types,
   }
   if (offers.empty()) {
     throw Error(ErrorCode::kValueTooLarge,
-                place_of(candidate.tensor.source) + ": no allowed type can hold its values");
+                candidate.tensor.source.values->place() + ": no allowed type can hold its values");
   }
   return menu_of(std::move(offers));
 }

@@ -43,7 +43,7 @@ std::optional<double> sampled_error(const PlannedTensor& tensor, Effort effort) 
       type_info(tensor.type).kind == TypeKind::kInteger) {
     return 0.0;
   }
-  const ErrorSample sample(tensor, tensor.importance.get());
+  const RoundingTrial sample(*tensor.source.values, tensor.importance.get());
   const std::optional<double> error = sample.squared_error(tensor.type, effort);
   if (!error || *error == 0) return error;
   return std::sqrt(*error / sample.squared_signal());
@@ -57,8 +57,8 @@ ReportedModel reported_output(const Output& output, Effort effort, int threads) 
   std::uint64_t source_bytes = 0;
   for (const PlannedTensor& tensor : output.tensors) {
     model.tensors.push_back(
-        {tensor.name, tensor.shape(), tensor.source.type(), tensor.type, {}, tensor.reason});
-    source_bytes += tensor.source.byte_size();
+        {tensor.name, tensor.shape(), tensor.source.stored_type, tensor.type, {}, tensor.reason});
+    source_bytes += tensor.source.stored_bytes();
   }
   parallel_for(output.tensors.size(), threads, [&](std::size_t i) {
     model.tensors[i].relative_error = sampled_error(output.tensors[i], effort);

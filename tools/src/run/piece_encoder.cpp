@@ -1,14 +1,10 @@
 #include "run/piece_encoder.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "importance/encoder_weights.h"
 #include "quantmill/quant/convert.h"
 #include "quantmill/tensor/cast.h"
-#include "quantmill/tensor/pages.h"
-#include "source/place.h"
 
 namespace quantmill {
 namespace {
@@ -22,7 +18,9 @@ void check_finite(DType type, std::span<const std::byte> bytes) {
 void PieceEncoder::make(const Piece& piece, std::span<const Encoding* const> encodings) {
   if (results_.size() < encodings.size()) results_.resize(encodings.size());
   for (std::size_t i = 0; i < encodings.size(); ++i) {
-    results_[i].bytes = results_[i].buffer.take(byte_size(encodings[i]->type, piece.count));
+    const std::uint64_t size = byte_size(encodings[i]->type, piece.count);
+    if (results_[i].buffer.size() < size) results_[i].buffer = Bytes::allocate(size);
+    results_[i].bytes = results_[i].buffer.writable().first(size);
   }
   try {
     for (std::uint64_t first = piece.first; first < piece.first + piece.count;) {
@@ -32,7 +30,7 @@ void PieceEncoder::make(const Piece& piece, std::span<const Encoding* const> enc
     }
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kIo) throw;
-    throw error.within(place_of(*piece.job->source));
+    throw error.within(piece.job->source->place());
   }
 }
 
@@ -54,7 +52,7 @@ PieceEncoder::Tile PieceEncoder::tile_at(const Piece& piece, std::uint64_t first
 void PieceEncoder::make_tile(const Piece& piece, const Tile& tile,
                              std::span<const Encoding* const> encodings) {
   const Job& job = *piece.job;
-  const DType stored_type = job.source->type();
+  const DType source_type = job.source->type();
   const auto target = [&](std::size_t i) {
     const DType type = encodings[i]->type;
     return results_[i].bytes.subspan(byte_size(type, tile.first - piece.first),
@@ -63,56 +61,32 @@ void PieceEncoder::make_tile(const Piece& piece, const Tile& tile,
 
   const auto copy = std::ranges::find_if(encodings, &Encoding::is_copy);
   const bool copies = copy != encodings.end();
-  const std::span stored = copies ? target(copy - encodings.begin())
-                                  : stored_.take(byte_size(stored_type, tile.values()));
-  read(*job.source, tile, stored);
-  if (copies && plan_.require_finite) check_finite(stored_type, stored);
+  const SourceReader::Scratch own(reader_, copies ? 0 : byte_size(source_type, tile.values()));
+  const std::span blocks = copies ? target(copy - encodings.begin()) : own.span();
+  job.source->read(tile.first, blocks, reader_);
+  if (copies && plan_.require_finite) check_finite(source_type, blocks);
 
   // For a single conversion the kernels widen the values themselves, a few at a time.
-  const std::size_t conversions = encodings.size() - (copies ? 1 : 0);
+  const bool shares_floats = encodings.size() - (copies ? 1 : 0) > 1 && source_type != DType::F32;
+  const SourceReader::Scratch floats(reader_, shares_floats ? tile.values() * sizeof(float) : 0);
+  if (shares_floats) decode(source_type, blocks, floats.span<float>());
   const Shape shape{tile.rows, tile.columns};
-  Tensor input(stored_type, shape, Bytes(stored, nullptr));
-  if (conversions > 1 || (conversions == 1 && job.scale != nullptr)) {
-    const std::span values = values_.take(tile.values());
-    decode(stored_type, stored, values);
-    if (job.scale != nullptr) apply_scale(job, tile, values);
-    input = Tensor(DType::F32, shape, Bytes(std::as_bytes(values), nullptr));
-  }
 
   for (std::size_t i = 0; i < encodings.size(); ++i) {
     const Encoding& encoding = *encodings[i];
     if (encoding.is_copy) continue;
     if (type_info(encoding.type).kind == TypeKind::kInteger) {
-      cast(stored_type, stored, encoding.type, target(i));
+      cast(source_type, blocks, encoding.type, target(i));
       continue;
     }
+    // On the way from one plain type to another, floats could round a value twice.
+    const Tensor input = shares_floats && !(is_plain(source_type) && is_plain(encoding.type))
+                             ? Tensor(DType::F32, shape, Bytes(floats.span(), nullptr))
+                             : Tensor(source_type, shape, Bytes(blocks, nullptr));
     convert_into(
         input, encoding.type, target(i),
         {weights(job, encoding.importance, tile), plan_.effort, feedback(job, encoding, tile)});
     if (plan_.require_finite && encoding.type == DType::F32) check_finite(DType::F32, target(i));
-  }
-}
-
-void PieceEncoder::read(const NamedTensor& source, const Tile& tile, std::span<std::byte> target) {
-  const std::uint64_t offset = byte_size(source.type(), tile.first);
-  if (!source.big_endian()) return reader_.read(source.stored(), offset, target);
-  const Bytes part = source.stored().slice(offset, target.size());
-  populate_pages(part);
-  std::ranges::copy(source.read(offset, target.size()).span(), target.begin());
-  release_pages_around(part);
-}
-
-void PieceEncoder::apply_scale(const Job& job, const Tile& tile, std::span<float> values) {
-  const Shape& shape = job.source->shape();
-  const std::uint64_t rows_per_factor = shape.rows() / job.scale->shape().elements();
-  const std::uint64_t first_row = tile.first / shape.row_length();
-  const std::uint64_t first = first_row / rows_per_factor;
-  const std::span factors =
-      factors_.take((first_row + tile.rows - 1) / rows_per_factor - first + 1);
-  scale_reader_.read(job.scale->bytes(), first * sizeof(float), std::as_writable_bytes(factors));
-  for (std::uint64_t row = 0; row < tile.rows; ++row) {
-    const float factor = factors[(first_row + row) / rows_per_factor - first];
-    for (float& value : values.subspan(row * tile.columns, tile.columns)) value *= factor;
   }
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "quantmill/os/file.h"
+#include "quantmill/tools/source/source_reader.h"
 #include "run/schedule.h"
 
 namespace quantmill {
@@ -22,21 +22,8 @@ class PieceEncoder {
   std::span<const std::byte> bytes(std::size_t index) const { return results_[index].bytes; }
 
  private:
-  /// A buffer that only grows, so that using it again clears nothing.
-  template <class T>
-  class Scratch {
-   public:
-    std::span<T> take(std::size_t size) {
-      if (items_.size() < size) items_ = std::vector<T>(size);
-      return {items_.data(), size};
-    }
-
-   private:
-    std::vector<T> items_;
-  };
-
   struct Result {
-    Scratch<std::byte> buffer;
+    Bytes buffer;  ///< It only grows.
     std::span<std::byte> bytes;
   };
 
@@ -51,17 +38,11 @@ class PieceEncoder {
 
   static Tile tile_at(const Piece& piece, std::uint64_t first);
   void make_tile(const Piece& piece, const Tile& tile, std::span<const Encoding* const> encodings);
-  void read(const NamedTensor& source, const Tile& tile, std::span<std::byte> target);
-  void apply_scale(const Job& job, const Tile& tile, std::span<float> values);
   std::span<const float> weights(const Job& job, const Importance* importance, const Tile& tile);
   const Feedback* feedback(const Job& job, const Encoding& encoding, const Tile& tile);
 
   const Plan& plan_;
   SourceReader reader_;
-  SourceReader scale_reader_;
-  Scratch<std::byte> stored_;
-  Scratch<float> values_;
-  Scratch<float> factors_;
   std::vector<Result> results_;
 
   // The importance that was read last, which the next tile mostly needs again.

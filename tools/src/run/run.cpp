@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "quantmill/quant/isa.h"
+#include "quantmill/tools/source/source_reader.h"
 #include "run/workers.h"
 #include "run/workspace.h"
 #include "text/name_list.h"

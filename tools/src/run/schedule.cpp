@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "source/place.h"
-
 namespace quantmill {
 namespace {
 
@@ -36,15 +34,11 @@ std::uint64_t in_whole_rows(std::uint64_t values, std::uint64_t row_length) {
 }
 
 /// A plan may have been filled in by hand.
-void check_companions(const PlannedTensor& tensor) {
+void check_importance(const PlannedTensor& tensor) {
   const Shape& shape = tensor.shape();
-  if (shape.elements() == 0) return;
-  const std::uint64_t factors = tensor.scale ? tensor.scale->shape().elements() : 1;
-  if ((tensor.scale && tensor.scale->type() != DType::F32) || factors == 0 ||
-      shape.rows() % factors != 0 ||
-      (tensor.importance && tensor.importance->size() != shape.row_length() * shape.matrices())) {
+  if (shape.elements() > 0 && tensor.importance && !tensor.importance->fits(shape)) {
     throw Error(ErrorCode::kSizeMismatch,
-                place_of(tensor.source) + ": its scale or importance does not fit it");
+                tensor.source.values->place() + ": its importance does not fit it");
   }
 }
 
@@ -65,21 +59,21 @@ Encoding& encoding_for(Job& job, const PlannedTensor& tensor) {
 
 std::vector<Job> jobs_of(const Plan& plan) {
   std::vector<Job> jobs;
-  std::unordered_map<std::string_view, std::size_t> job_by_name;
+  std::unordered_map<const TensorSource*, std::size_t> job_by_source;
   for (std::size_t output = 0; output < plan.outputs.size(); ++output) {
     std::uint64_t pieces = 0;
     for (const PlannedTensor& tensor : plan.outputs[output].tensors) {
-      check_companions(tensor);
+      check_importance(tensor);
       const Shape& shape = tensor.shape();
-      const auto [place, is_new] = job_by_name.emplace(tensor.source.name(), jobs.size());
+      const auto [place, is_new] = job_by_source.emplace(tensor.source.values.get(), jobs.size());
       if (is_new) {
-        jobs.push_back({.source = &tensor.source,
+        jobs.push_back({.source = tensor.source.values.get(),
+                        .stored_type = tensor.source.stored_type,
                         .piece_values = in_whole_rows(kPieceValues, shape.row_length()),
                         .tile_values = in_whole_rows(kTileValues, shape.row_length()),
-                        .cost_per_value = transfer_cost(tensor.source.type())});
+                        .cost_per_value = transfer_cost(tensor.source.stored_type)});
       }
       Job& job = jobs[place->second];
-      if (tensor.scale) job.scale = &*tensor.scale;
       job.cost_per_value += transfer_cost(tensor.type);
       encoding_for(job, tensor).destinations.push_back({output, &tensor, pieces});
       pieces += (shape.elements() + job.piece_values - 1) / job.piece_values;

@@ -1,4 +1,4 @@
-// A plan as work: a job for each source tensor, cut into pieces that need no order.
+// A plan as work: a job for each source, cut into pieces that need no order.
 #pragma once
 
 #include <cstdint>
@@ -24,10 +24,10 @@ struct Encoding {
   std::vector<Destination> destinations = {};
 };
 
-/// All that is made of one source tensor. How it is cut depends on its shape alone.
+/// All that is made of one source. How it is cut depends on its shape alone.
 struct Job {
-  const NamedTensor* source = nullptr;
-  const Tensor* scale = nullptr;  ///< For the encodings that are not copies.
+  const TensorSource* source = nullptr;
+  DType stored_type = DType::F32;
   std::vector<Encoding> encodings = {};
   /// What is written and recorded at once: whole rows, unless they are very long.
   std::uint64_t piece_values = 0;

@@ -87,7 +87,8 @@ class Worker {
     if (encodings.empty()) return work;
 
     encoder_.make(piece, encodings);
-    work.bytes_read = byte_size(piece.job->source->type(), piece.count);
+    work.bytes_read =
+        piece.count / block_values(piece.job->stored_type) * block_bytes(piece.job->stored_type);
     for (std::size_t i = 0; i < encodings.size(); ++i) {
       const std::span bytes = encoder_.bytes(i);
       const std::uint64_t checksum = checksum_of(bytes);

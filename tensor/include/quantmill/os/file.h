@@ -18,9 +18,6 @@ namespace quantmill {
 /// As in "out.gguf: cannot write: No space left on device".
 Error io_error(const std::filesystem::path& path, std::string_view action, int cause);
 
-/// The error for an input that is no longer what was planned from.
-Error changed_error(const std::filesystem::path& path);
-
 /// An existing file, open for reading and writing by many threads. Each call throws kIo.
 class OpenFile {
  public:
@@ -82,17 +79,5 @@ std::uint64_t allocated_bytes(const std::filesystem::path& path) noexcept;
 /// When the file's data or attributes last changed. Unlike its modification time, nobody can set
 /// it.
 std::int64_t change_time_ns(const std::filesystem::path& path) noexcept;
-
-/// Copies bytes out of mapped files by reading the files, on one thread. That is faster than
-/// mapping pages in and out, keeps them out of resident memory, and cannot raise SIGBUS.
-class SourceReader {
- public:
-  /// Fills `target` from `offset` on. Throws kOutOfRange, and kIo if the file has changed.
-  void read(const Bytes& source, std::uint64_t offset, std::span<std::byte> target);
-
- private:
-  FileStamp stamp_;
-  std::unique_ptr<SystemFile> file_;
-};
 
 }  // namespace quantmill

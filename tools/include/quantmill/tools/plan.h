@@ -17,30 +17,20 @@
 #include "quantmill/gguf/model.h"
 #include "quantmill/quant/codec.h"
 #include "quantmill/tools/importance/imatrix.h"
+#include "quantmill/tools/source/source.h"
 
 namespace quantmill {
 
-/// A file that a plan was made from. No output may be this file, and it must not change.
-struct Input {
-  std::filesystem::path path;
-  FileStamp stamp;
-};
-
-/// The files of `model`, and those of `others` that are regular files.
-std::vector<Input> inputs_of(const Model& model,
-                             std::span<const std::filesystem::path> others = {});
-
 struct PlannedTensor {
-  /// A copy of `tensor` under its own name, still without a place.
-  explicit PlannedTensor(const NamedTensor& tensor)
-      : source(tensor), name(tensor.name()), type(tensor.type()) {}
+  /// `tensor` under its own name and in its kept type, still without a place.
+  explicit PlannedTensor(SourceTensor tensor)
+      : source(std::move(tensor)), name(source.name), type(source.kept_type) {}
+  explicit PlannedTensor(const NamedTensor& tensor) : PlannedTensor(SourceTensor(tensor)) {}
 
-  NamedTensor source;
+  SourceTensor source;
   std::string name;
   DType type;
   std::string reason;  ///< Why it has this type.
-  /// F32 factors for the decoded values, each for an equal run of rows.
-  std::optional<Tensor> scale;
   /// One row of weights for each matrix, or null.
   std::shared_ptr<const Importance> importance;
   std::size_t file = 0;      ///< Its place in Output::files.
@@ -48,7 +38,7 @@ struct PlannedTensor {
 
   const Shape& shape() const noexcept { return source.shape(); }
   std::uint64_t byte_size() const { return quantmill::byte_size(type, shape()); }
-  bool is_copy() const noexcept { return type == source.type() && !scale; }
+  bool is_copy() const noexcept { return type == source.values->type(); }
 };
 
 /// Every byte outside the header and the tensors is zero.
@@ -84,8 +74,7 @@ struct Output {
   std::filesystem::path partial_folder() const;
 };
 
-/// All outputs draw on one source: tensors with the same source name have the same source, and,
-/// unless they are copies, the same scale.
+/// A source that several outputs share is read once.
 struct Plan {
   std::vector<Input> inputs;
   std::vector<Output> outputs;

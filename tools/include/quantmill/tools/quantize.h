@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,19 +15,6 @@
 #include "quantmill/tools/text/type_rules.h"
 
 namespace quantmill {
-
-/// A model to quantize, with what a format other than GGUF adds to it.
-struct Source {
-  /// For a tensor that cannot be copied as it is stored.
-  struct Import {
-    DType kept_type = DType::F32;      ///< The type that it has where no rule changes it.
-    std::optional<Tensor> scale = {};  ///< As PlannedTensor::scale.
-  };
-
-  Model model;
-  std::map<std::string, Import, std::less<>> imports = {};  ///< By tensor name.
-  std::vector<std::filesystem::path> other_inputs = {};     ///< Such as an index.
-};
 
 /// The fields are named after the flags of `quantmill quantize`.
 struct QuantizeOptions {

@@ -46,6 +46,10 @@ struct Importance {
   std::shared_ptr<const MatrixFeedback> feedback = nullptr;
 
   std::uint64_t size() const noexcept { return sums.size() / sizeof(float); }
+  /// Whether it has a weight for each column of each matrix of a tensor that has elements.
+  bool fits(const Shape& shape) const noexcept {
+    return size() == shape.row_length() * shape.matrices();
+  }
   /// The weights from `first` on. Throws kOutOfRange, and kIo if the file has changed.
   void read(std::uint64_t first, std::span<float> weights) const;
   /// The feedback for this row of a tensor that the entry fits, or null.
@@ -69,5 +73,9 @@ struct Imatrix {
   /// The companion that the imatrix was written with, or empty. It need not exist any more.
   std::filesystem::path companion;
 };
+
+/// The companion of an imatrix: "a.feedback.gguf" for "a.gguf", and "a.dat.feedback.gguf" for
+/// "a.dat".
+std::filesystem::path feedback_path(const std::filesystem::path& imatrix);
 
 }  // namespace quantmill

@@ -29,10 +29,6 @@ struct Calibration {
   std::vector<CalibratedInput> inputs = {};
 };
 
-/// The companion of an imatrix: "a.feedback.gguf" for "a.gguf", and "a.dat.feedback.gguf" for
-/// "a.dat".
-std::filesystem::path feedback_path(const std::filesystem::path& imatrix);
-
 /// Plans to write both files. Without `force`, they may replace only an earlier calibration.
 Plan plan_calibration(const Calibration& calibration, const std::filesystem::path& imatrix,
                       std::vector<Input> inputs, bool force = false);

@@ -1,4 +1,4 @@
-// Reading the companion of an imatrix.
+// The companion of an imatrix: its keys and tensors, and reading it.
 #pragma once
 
 #include <filesystem>
@@ -12,6 +12,13 @@ namespace quantmill {
 
 /// The key that an imatrix and its companion share.
 inline constexpr std::string_view kFeedbackIdKey = "quantmill.feedback.id";
+inline constexpr std::uint32_t kFeedbackVersion = 1;
+inline constexpr std::string_view kFeedbackVersionKey = "quantmill.feedback.version";
+inline constexpr std::string_view kFeedbackWeightsKey = "quantmill.feedback.weights";
+inline constexpr std::string_view kFeedbackInputsKey = "quantmill.feedback.inputs";
+
+std::string widths_name(std::size_t input);
+std::string part_name(std::size_t input, std::size_t matrix, std::string_view part);
 
 /// Each weight's feedback, after checking all of it. Throws an Error that names the file, also if
 /// it is not the companion of the imatrix with this id.

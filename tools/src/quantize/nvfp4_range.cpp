@@ -1,13 +1,10 @@
-#include "plan/nvfp4.h"
+#include "quantize/nvfp4_range.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
-#include "quantmill/quant/convert.h"
-#include "source/place.h"
 #include "source/value_sample.h"
 
 namespace quantmill {
@@ -26,40 +23,7 @@ constexpr double kMostLostGroups = 0.01;
 
 constexpr std::uint64_t kNvfp4Samples = 4096;
 
-std::optional<Tensor> sibling_factors(const NamedTensor& weight, const NamedTensor& sibling) {
-  const std::uint64_t count = sibling.shape().elements();
-  if (count == 1 || count == weight.shape().matrices()) {
-    const Tensor factors = convert(sibling.tensor(), DType::F32, {}, 1);
-    if (all_finite(DType::F32, factors.bytes().span())) return factors;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
-
-void fold_nvfp4_scales(const Model& model, std::vector<PlannedTensor>& tensors) {
-  constexpr std::string_view kWeight = ".weight";
-  std::set<std::string> folded;
-  for (PlannedTensor& tensor : tensors) {
-    const std::string& name = tensor.source.name();
-    if (tensor.source.type() != DType::NVFP4 || tensor.is_copy() || !name.ends_with(kWeight) ||
-        tensor.shape().elements() == 0) {
-      continue;
-    }
-    const NamedTensor* sibling =
-        model.find(name.substr(0, name.size() - kWeight.size()) + ".scale");
-    if (sibling == nullptr) continue;
-    tensor.scale = sibling_factors(tensor.source, *sibling);
-    if (!tensor.scale) {
-      throw Error(ErrorCode::kMalformed,
-                  place_of(*sibling) + " must hold one finite factor, or one for each expert");
-    }
-    tensor.reason += "; its scale is folded in";
-    folded.insert(sibling->name());
-  }
-  std::erase_if(tensors,
-                [&](const PlannedTensor& tensor) { return folded.contains(tensor.source.name()); });
-}
 
 void check_nvfp4_range(const PlannedTensor& tensor) {
   if (tensor.type != DType::NVFP4 || tensor.is_copy()) return;
@@ -67,7 +31,7 @@ void check_nvfp4_range(const PlannedTensor& tensor) {
   double lost_weights = 0;
   double groups = 0;
   double lost_groups = 0;
-  sample_values(tensor, kNvfp4Samples, [&](std::span<const float> values) {
+  sample_values(*tensor.source.values, kNvfp4Samples, [&](std::span<const float> values) {
     for (; !values.empty(); values = values.subspan(kNvfp4Group)) {
       const std::span group = values.first(kNvfp4Group);
       float largest = 0;
@@ -81,12 +45,13 @@ void check_nvfp4_range(const PlannedTensor& tensor) {
         lost_weights += counts && std::abs(value) <= kNvfp4Vanishing ? 1 : 0;
       }
     }
+    return true;
   });
   if (lost_weights <= kMostLostWeights * weights && lost_groups <= kMostLostGroups * groups) return;
   throw Error(ErrorCode::kRefused,
               fmt::format("{}: {:.0f}% of its weights are too small for NVFP4 and would vanish; "
                           "choose another type for it, such as MXFP4 or IQ4_NL",
-                          place_of(tensor.source), std::ceil(100 * lost_weights / weights)));
+                          tensor.source.values->place(), std::ceil(100 * lost_weights / weights)));
 }
 
 }  // namespace quantmill
