@@ -23,14 +23,14 @@ target_compile_definitions(quantmill_tools PRIVATE _GLIBCXX_REGEX_STATE_LIMIT=81
 # A run resumes only what the same build began, which it tells by this id.
 target_link_options(quantmill_tools INTERFACE LINKER:--build-id)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(quantmill_cli OBJECT ${sources})
 quantmill_configure(quantmill_cli)
 # The commands only parse and print, and optimising CLI11 would double the time of the build.
 target_compile_options(quantmill_cli PRIVATE -O0)
 target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
-target_include_directories(quantmill_cli INTERFACE cli PRIVATE runner/include)
+target_include_directories(quantmill_cli PUBLIC cli runner/include)
 target_link_libraries(quantmill_cli
   PUBLIC quantmill::tools fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,16 +1,19 @@
 #include "execute.h"
 
-#include "console.h"
-#include "plan_view.h"
-#include "progress_bar.h"
 #include "signals.h"
+#include "view/plan_view.h"
+#include "view/progress_bar.h"
 
 namespace quantmill::cli {
 namespace {
 
-/// Planning counts too: for a calibration it is nearly all of the time.
-const Stopwatch kSinceStart;
-std::function<Team*()> meet_team;
+void name_flags(const Invocation& invocation, Plan& plan) {
+  for (std::string& text : plan.warnings) text = invocation.with_flags(text);
+  for (Output& output : plan.outputs) {
+    for (PlannedTensor& tensor : output.tensors)
+      tensor.reason = invocation.with_flags(tensor.reason);
+  }
+}
 
 RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
   ProgressBar bar;
@@ -23,19 +26,23 @@ RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
 
 }  // namespace
 
-int execute(const Plan& plan, const RunFlags& flags, const Plan* report) {
-  Team* team = meet_team ? meet_team() : nullptr;
+int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
+            const PlanReport& report) {
+  name_flags(invocation, plan);
+  const std::optional<Plan> page = report ? std::optional(report(plan)) : std::nullopt;
+  Team* team = invocation.means.meet_team ? invocation.means.meet_team() : nullptr;
   std::vector<std::string> warnings = plan.warnings;
   if (const auto lack = flags.dry_run ? lack_of_space(plan) : std::nullopt)
     warnings.push_back(*lack);
-  for (const std::string& text : warnings) warn(text);
+  for (const std::string& text : warnings) invocation.warn(text);
 
   std::optional<Outcome> outcome;
   if (!flags.dry_run) {
     defer_stop_signals();
-    outcome = Outcome{run_with_bar(plan, flags.threads, team), kSinceStart.seconds()};
+    // Planning counts too: for a calibration it is nearly all of the time.
+    outcome = Outcome{run_with_bar(plan, flags.threads, team), invocation.since_start.seconds()};
   }
-  if (report != nullptr) run(*report, {.threads = 1, .team = team});
+  if (page) run(*page, {.threads = 1, .team = team});
   if (flags.json) {
     print_plan_json(plan, warnings, outcome);
   } else {
@@ -43,7 +50,5 @@ int execute(const Plan& plan, const RunFlags& flags, const Plan* report) {
   }
   return 0;
 }
-
-void execute_in_team(std::function<Team*()> meet) { meet_team = std::move(meet); }
 
 }  // namespace quantmill::cli

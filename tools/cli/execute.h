@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "invocation.h"
 #include "quantmill/tools/run.h"
 
 namespace quantmill::cli {
@@ -14,11 +15,12 @@ struct RunFlags {
   int threads = 0;
 };
 
-/// Prints the warnings. Then shows the plan, or runs it with a progress bar and shows the result.
-/// A `report` is run after the plan, and in a dry run too. Returns the exit status.
-int execute(const Plan& plan, const RunFlags& flags, const Plan* report = nullptr);
+/// Plans a page about a plan.
+using PlanReport = std::function<Plan(const Plan&)>;
 
-/// Makes execute() work in a team. It calls `meet` once it has a plan, which gives the team.
-void execute_in_team(std::function<Team*()> meet);
+/// Prints the warnings. Then shows the plan, or runs it with a progress bar and shows the result.
+/// A `report` is written after the plan, and in a dry run too. Returns the exit status.
+int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
+            const PlanReport& report = {});
 
 }  // namespace quantmill::cli

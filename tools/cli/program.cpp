@@ -7,10 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <map>
 #include <system_error>
 
-#include "command.h"
+#include "commands/commands.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/text/choices.h"
@@ -19,22 +18,15 @@
 namespace quantmill::cli {
 namespace {
 
-char** given_arguments = nullptr;
-
-struct Definition {
-  std::string_view summary;
-  std::string_view examples;
-  Action (*define)(CLI::App&);
-};
-
-std::map<std::string_view, Definition>& definitions() {
-  static std::map<std::string_view, Definition> all;
-  return all;
+std::vector<Command> all_commands() {
+  return {calibrate_command(), diff_command(),  export_command(), hash_command(),
+          info_command(),      merge_command(), meta_command(),   quantize_command(),
+          split_command(),     verify_command()};
 }
 
 /// The arguments as CLI11 takes them. As in llama.cpp, "_" may stand for "-" in a flag's name.
-std::vector<std::string> reversed_arguments(int argc, char** argv) {
-  std::vector<std::string> words(argv + 1, argv + argc);
+std::vector<std::string> reversed_arguments(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words(arguments.begin() + 1, arguments.end());
   for (std::string& word : words) {
     if (word == "--") break;
     if (word.starts_with("--")) std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
@@ -43,52 +35,58 @@ std::vector<std::string> reversed_arguments(int argc, char** argv) {
   return words;
 }
 
-int dispatch(int argc, char** argv) {
-  CLI::App program("Inspect, quantize and shard GGUF models.", "quantmill");
-  program.set_version_flag("--version", "quantmill " QUANTMILL_VERSION);
-  program.require_subcommand(0, 1);
-  program.get_formatter()->column_width(34);
-
-  std::vector<std::string_view> names;
-  std::map<const CLI::App*, Action> actions;
-  for (const auto& [name, definition] : definitions()) {
-    CLI::App* app = program.add_subcommand(std::string(name), std::string(definition.summary));
-    app->footer(fmt::format("Examples:\n{}", definition.examples));
-    actions[app] = definition.define(*app);
-    names.push_back(name);
-  }
-  program.footer("`quantmill COMMAND --help` describes a command, with examples.");
-
-  if (argc > 1 && argv[1][0] != '-' && !definitions().contains(argv[1])) {
-    throw unknown_word("command", argv[1], names);
-  }
+/// Parses the arguments, which may already read files, and does what they ask.
+int parse_and_act(CLI::App& program, const Action& action, const Invocation& invocation) {
   try {
-    program.parse(reversed_arguments(argc, argv));
+    program.parse(reversed_arguments(invocation.arguments));
   } catch (const CLI::Success& request) {
     return program.exit(request);
   } catch (const CLI::ParseError& error) {
     throw Error(ErrorCode::kInvalidArgument, fmt::format("{}; see --help", error.what()));
   }
-  if (program.get_subcommands().empty()) {
-    fmt::print(stderr, "{}", program.help());
-    return 1;
+  if (action) return action(invocation);
+  fmt::print(stderr, "{}", program.help());
+  return 1;
+}
+
+int dispatch(const std::vector<std::string>& arguments, const Means& means) {
+  CLI::App program("Inspect, quantize and shard GGUF models.", "quantmill");
+  program.set_version_flag("--version", "quantmill " QUANTMILL_VERSION);
+  program.require_subcommand(0, 1);
+  program.get_formatter()->column_width(34);
+
+  // The program's own flags take no value, so the first word that is no flag names the command.
+  const auto word = std::find_if(arguments.begin() + 1, arguments.end(),
+                                 [](const std::string& text) { return !text.starts_with('-'); });
+  std::vector<std::string_view> names;
+  const CLI::App* chosen = &program;
+  Action action;
+  for (const Command& command : all_commands()) {
+    CLI::App* app = program.add_subcommand(std::string(command.name), std::string(command.summary));
+    app->footer(fmt::format("Examples:\n{}", command.examples));
+    names.push_back(command.name);
+    if (word == arguments.end() || *word != command.name) continue;
+    chosen = app;
+    action = command.define(*app);
   }
-  return actions.at(program.get_subcommands().front())();
+  program.footer("`quantmill COMMAND --help` describes a command, with examples.");
+  if (!action && word != arguments.end() && word == arguments.begin() + 1) {
+    throw unknown_word("command", *word, names);
+  }
+
+  const Invocation invocation{means, *chosen, arguments};
+  try {
+    return parse_and_act(program, action, invocation);
+  } catch (const Error& error) {
+    throw Error(error.code(), invocation.with_flags(error.what()));
+  }
 }
 
 }  // namespace
 
-Command::Command(std::string_view name, std::string_view summary, std::string_view examples,
-                 Action (*define)(CLI::App&)) {
-  definitions().emplace(name, Definition{summary, examples, define});
-}
-
-char* const* program_arguments() noexcept { return given_arguments; }
-
-int run_program(int argc, char** argv) {
-  given_arguments = argv;
+int run_program(int argc, char** argv, const Means& means) {
   catch_signals();
-  const int status = dispatch(argc, argv);
+  const int status = dispatch({argv, argv + argc}, means);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }

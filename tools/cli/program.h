@@ -1,15 +1,24 @@
 // The program around the commands.
 #pragma once
 
+#include <functional>
 #include <string_view>
+
+#include "quantmill/calibrate/calibrate.h"
+#include "quantmill/tools/run.h"
 
 namespace quantmill::cli {
 
-/// Runs the command that the arguments name, and returns its exit status. Failures are thrown.
-int run_program(int argc, char** argv);
+/// What sets the programs apart, which all have the same commands.
+struct Means {
+  /// Called once there is a plan, and gives the team to run it in. Without it a run works alone.
+  std::function<Team*()> meet_team = {};
+  /// Runs a model. Without it, a command that needs it starts quantmill-calibrate in its place.
+  std::function<Plan(const CalibrateOptions&)> calibrate = {};
+};
 
-/// The `argv` that run_program() was given.
-char* const* program_arguments() noexcept;
+/// Runs the command that the arguments name, and returns its exit status. Failures are thrown.
+int run_program(int argc, char** argv, const Means& means = {});
 
 /// Prints one line on standard error, and returns the exit status of a failure.
 int report_failure(std::string_view cause) noexcept;

@@ -5,7 +5,6 @@
 #include <exception>
 #include <tuple>
 
-#include "execute.h"
 #include "mpi_team.h"
 #include "program.h"
 
@@ -21,7 +20,7 @@ int run_rank(MpiTeam& team, int argc, char** argv) {
 
   // All ranks meet once after planning, whether that ended with a plan or with an error.
   bool has_met = false;
-  cli::execute_in_team([&] {
+  const auto meet = [&] {
     has_met = true;
     const std::vector<std::string> failures = team.gather("");
     for (std::size_t rank = 0; rank < failures.size(); ++rank) {
@@ -29,12 +28,12 @@ int run_rank(MpiTeam& team, int argc, char** argv) {
       throw Error(ErrorCode::kRefused, fmt::format("rank {}: {}", rank, failures[rank]));
     }
     return &team;
-  });
+  };
 
   int status = 0;
   std::string failure = "it was given nothing to write";
   try {
-    status = cli::run_program(argc, argv);
+    status = cli::run_program(argc, argv, {.meet_team = meet});
   } catch (const std::exception& error) {
     failure = error.what();
     status = cli::report_failure(failure);

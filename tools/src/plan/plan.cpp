@@ -72,7 +72,7 @@ void check_replaceable(const fs::path& path, Replace replace,
   }
   if (!fs::is_regular_file(status)) throw output_refusal(path, "this is not a regular file");
   if (replace == Replace::kNothing) {
-    throw output_refusal(path, "the file exists; --force replaces it");
+    throw output_refusal(path, "the file exists; `force` replaces it");
   }
 }
 
@@ -130,7 +130,7 @@ void check_outputs(const Plan& plan) {
         holds_float_model(output)) {
       throw output_refusal(output.files[0].path,
                            "a quantized model would replace this float model; are the arguments "
-                           "swapped? --force replaces it");
+                           "swapped? `force` replaces it");
     }
   }
 }

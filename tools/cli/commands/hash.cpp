@@ -1,11 +1,10 @@
 // quantmill hash
 #include <array>
 
-#include "command.h"
-#include "console.h"
-#include "json.h"
+#include "commands/commands.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/manifest.h"
+#include "view/json.h"
 
 namespace quantmill::cli {
 namespace {
@@ -72,7 +71,8 @@ std::string why_check_failed(const ManifestCheck& check) {
                      check.missing.size(), check.missing.front());
 }
 
-int check_hashes(const Model& model, const std::string& manifest, const HashArguments& arguments) {
+int check_hashes(const Invocation& invocation, const Model& model, const std::string& manifest,
+                 const HashArguments& arguments) {
   const ManifestCheck check = check_against(manifest, model, arguments);
   Json list = Json::array();
   for (const auto& [hash, verdict] : check.hashes) {
@@ -94,8 +94,8 @@ int check_hashes(const Model& model, const std::string& manifest, const HashArgu
     throw Error(ErrorCode::kMalformed, why_check_failed(check)).within(arguments.file);
   }
   if (check.uncovered > 0) {
-    warn(fmt::format("the manifest does not cover {} of the {} tensors", check.uncovered,
-                     model.tensors().size()));
+    invocation.warn(fmt::format("the manifest does not cover {} of the {} tensors", check.uncovered,
+                                model.tensors().size()));
   }
   return 0;
 }
@@ -113,17 +113,21 @@ Action define_hash(CLI::App& app) {
   app.add_option("-c,--check", arguments->manifest, "Compare with saved lines")
       ->type_name("MANIFEST");
   app.add_flag("--json", arguments->json, "Print one JSON object");
-  return [arguments] {
+  return [arguments](const Invocation& invocation) {
     const Model model = Model::open(arguments->file);
     const std::optional<std::string>& manifest = arguments->manifest;
-    return manifest ? check_hashes(model, *manifest, *arguments) : print_hashes(model, *arguments);
+    return manifest ? check_hashes(invocation, model, *manifest, *arguments)
+                    : print_hashes(model, *arguments);
   };
 }
 
-const Command kHashCommand("hash", "Hash a model's tensors, or check them against a manifest.",
-                           "  quantmill hash --sha256 model.gguf > model.manifest\n"
-                           "  quantmill hash --check model.manifest model.gguf",
-                           define_hash);
-
 }  // namespace
+
+Command hash_command() {
+  return {"hash", "Hash a model's tensors, or check them against a manifest.",
+          "  quantmill hash --sha256 model.gguf > model.manifest\n"
+          "  quantmill hash --check model.manifest model.gguf",
+          define_hash};
+}
+
 }  // namespace quantmill::cli

@@ -1,30 +1,28 @@
 // quantmill calibrate
-#include "calibrate_command.h"
-
 #include <unistd.h>
 
 #include <memory>
 
-#include "command.h"
+#include "commands/commands.h"
 #include "execute.h"
 #include "flags.h"
-#include "program.h"
-#include "progress_bar.h"
 #include "quantmill/tools/text/sizes.h"
+#include "view/progress_bar.h"
 
 namespace quantmill::cli {
 namespace {
 
-Plan (*calibrator)(const CalibrateOptions&) = nullptr;
-
 /// Becomes the program that has libllama: the one beside this program, or else one on the PATH.
-[[noreturn]] void start_calibrator() {
+[[noreturn]] void start_calibrator(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
   constexpr const char* kName = "quantmill-calibrate";
   std::error_code ignored;
   const auto sibling =
       std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(kName);
-  ::execv(sibling.c_str(), program_arguments());
-  ::execvp(kName, program_arguments());
+  ::execv(sibling.c_str(), arguments.data());
+  ::execvp(kName, arguments.data());
   throw Error(
       ErrorCode::kUnsupported,
       "calibrating needs quantmill-calibrate, which is built only where llama.cpp is found: "
@@ -32,10 +30,10 @@ Plan (*calibrator)(const CalibrateOptions&) = nullptr;
       "with `cmake -DQUANTMILL_LLAMA_PREFIX=DIR`");
 }
 
-Plan calibrate_with_bar(CalibrateOptions options) {
+Plan calibrate_with_bar(const Means& means, CalibrateOptions options) {
   ProgressBar bar;
   options.progress = [&](const Progress& now) { bar.show(now); };
-  return calibrator(options);
+  return means.calibrate(options);
 }
 
 Action define_calibrate(CLI::App& app) {
@@ -58,21 +56,20 @@ Action define_calibrate(CLI::App& app) {
   add_threads_flag(app, options->threads);
   app.add_flag("--json", flags->json, "Print the result as JSON");
   app.add_flag("-f,--force", options->force, "Replace a file that is no calibration");
-  return [options, flags] {
-    if (calibrator == nullptr) start_calibrator();
+  return [options, flags](const Invocation& invocation) {
+    if (!invocation.means.calibrate) start_calibrator(invocation.arguments);
     flags->threads = options->threads;
-    return execute(calibrate_with_bar(*options), *flags);
+    return execute(invocation, calibrate_with_bar(invocation.means, *options), *flags);
   };
 }
 
-const Command kCalibrateCommand(
-    "calibrate", "Run a model on a text, for an imatrix with error feedback.",
-    "  quantmill calibrate model.gguf calibration.txt --chunks 100 -o model.imatrix.gguf\n"
-    "  quantmill quantize --imatrix model.imatrix.gguf model.gguf model-Q4_K_M.gguf Q4_K_M",
-    define_calibrate);
-
 }  // namespace
 
-void calibrate_with(Plan (*calibrate)(const CalibrateOptions&)) { calibrator = calibrate; }
+Command calibrate_command() {
+  return {"calibrate", "Run a model on a text, for an imatrix with error feedback.",
+          "  quantmill calibrate model.gguf calibration.txt --chunks 100 -o model.imatrix.gguf\n"
+          "  quantmill quantize --imatrix model.imatrix.gguf model.gguf model-Q4_K_M.gguf Q4_K_M",
+          define_calibrate};
+}
 
 }  // namespace quantmill::cli

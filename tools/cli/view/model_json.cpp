@@ -1,4 +1,4 @@
-#include "model_json.h"
+#include "view/model_json.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "quantize_targets.h"
+#include "commands/quantize_targets.h"
 
 #include <fmt/core.h>
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "json.h"
 #include "quantmill/gguf/model.h"
+#include "view/json.h"
 
 namespace quantmill::cli {
 

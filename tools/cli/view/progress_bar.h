@@ -4,22 +4,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 
-#include "plan_view.h"
+#include "view/plan_view.h"
+#include "view/stopwatch.h"
 
 namespace quantmill::cli {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// One line that redraws itself on a terminal. A log gets a plain line now and then.
 class ProgressBar {

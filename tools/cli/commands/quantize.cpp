@@ -6,9 +6,9 @@
 #include <charconv>
 #include <memory>
 
-#include "command.h"
+#include "commands/commands.h"
+#include "commands/quantize_targets.h"
 #include "flags.h"
-#include "quantize_targets.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/import.h"
 #include "quantmill/tools/report.h"
@@ -129,7 +129,7 @@ void add_content_flags(CLI::App& app, QuantizeOptions& options) {
              });
 }
 
-int quantize(QuantizeArguments& arguments) {
+int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
   QuantizeOptions& options = arguments.options;
   const QuantizeWords words =
       arguments.budget
@@ -143,10 +143,13 @@ int quantize(QuantizeArguments& arguments) {
   if (options.sharding.metadata_shard) options.sharding = or_default(options.sharding);
 
   const Source source = open_source(arguments.input, arguments.architecture);
-  const Plan plan = plan_quantize(source, words.targets, options);
-  if (!arguments.report) return execute(plan, arguments.run);
-  const Plan report = plan_report(plan, *arguments.report, {options.force, options.threads});
-  return execute(plan, arguments.run, &report);
+  PlanReport report;
+  if (arguments.report) {
+    report = [&, path = *arguments.report](const Plan& plan) {
+      return plan_report(plan, path, {options.force, options.threads});
+    };
+  }
+  return execute(invocation, plan_quantize(source, words.targets, options), arguments.run, report);
 }
 
 Action define_quantize(CLI::App& app) {
@@ -173,17 +176,20 @@ Action define_quantize(CLI::App& app) {
   add_valued(app, "--report", "FILE.html", "Write a page on errors and bytes, even in a dry run",
              [&given = *arguments](const std::string& path) { given.report = path; });
   add_run_flags(app, arguments->run, "Let a pattern match nothing, and replace a float model");
-  return [arguments] { return quantize(*arguments); };
+  return [arguments](const Invocation& invocation) { return quantize(invocation, *arguments); };
 }
 
-const Command kQuantizeCommand(
-    "quantize", "Convert a model's weights to a preset's mix of types, or to a size.",
-    "  quantmill quantize model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
-    "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
-    "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
-    "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"
-    "  quantmill quantize --like published.gguf --split-max-size 48G tuned-BF16.gguf tuned.gguf",
-    define_quantize);
-
 }  // namespace
+
+Command quantize_command() {
+  return {
+      "quantize", "Convert a model's weights to a preset's mix of types, or to a size.",
+      "  quantmill quantize model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
+      "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
+      "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
+      "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"
+      "  quantmill quantize --like published.gguf --split-max-size 48G tuned-BF16.gguf tuned.gguf",
+      define_quantize};
+}
+
 }  // namespace quantmill::cli

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "command.h"
+#include "commands/commands.h"
 #include "flags.h"
 #include "quantmill/tools/text/choices.h"
 #include "quantmill/tools/text/sizes.h"
@@ -32,19 +32,22 @@ Action define_export(CLI::App& app) {
   add_valued(app, "--split-max-size", "SIZE", "Write shards within 5G, 2GiB, ... and their index",
              [&](const std::string& text) { options.split_max_size = parse_size(text); });
   add_run_flags(app, arguments->run, "Replace OUTPUT if it exists");
-  return [arguments] {
+  return [arguments](const Invocation& invocation) {
     arguments->options.force = arguments->run.force;
     return execute(
+        invocation,
         plan_export(Model::open(arguments->input), arguments->output, arguments->options),
         arguments->run);
   };
 }
 
-const Command kExportCommand(
-    "export", "Write decoded tensors as safetensors or .npy.",
-    "  quantmill export --type BF16 --split-max-size 5G model.gguf out/model.safetensors\n"
-    "  quantmill export --tensor token_embd.weight model.gguf embedding.npy",
-    define_export);
-
 }  // namespace
+
+Command export_command() {
+  return {"export", "Write decoded tensors as safetensors or .npy.",
+          "  quantmill export --type BF16 --split-max-size 5G model.gguf out/model.safetensors\n"
+          "  quantmill export --tensor token_embd.weight model.gguf embedding.npy",
+          define_export};
+}
+
 }  // namespace quantmill::cli

@@ -1,13 +1,13 @@
 // quantmill info
 #include <limits>
 
-#include "columns.h"
-#include "command.h"
-#include "model_json.h"
+#include "commands/commands.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/text/sizes.h"
+#include "view/columns.h"
+#include "view/model_json.h"
 
 namespace quantmill::cli {
 namespace {
@@ -149,13 +149,16 @@ Action define_info(CLI::App& app) {
   app.add_flag("--full", arguments->full, "Do not shorten arrays and strings");
   app.add_flag("--shard", arguments->shard_only, "Read this file alone, without the other shards");
   app.add_flag("--json", arguments->json, "Print one JSON object");
-  return [arguments] { return run_info(*arguments); };
+  return [arguments](const Invocation&) { return run_info(*arguments); };
 }
 
-const Command kInfoCommand("info", "Show a model's sizes, metadata and tensors.",
-                           "  quantmill info model.gguf\n"
-                           "  quantmill info --json --full model-00001-of-00003.gguf",
-                           define_info);
-
 }  // namespace
+
+Command info_command() {
+  return {"info", "Show a model's sizes, metadata and tensors.",
+          "  quantmill info model.gguf\n"
+          "  quantmill info --json --full model-00001-of-00003.gguf",
+          define_info};
+}
+
 }  // namespace quantmill::cli

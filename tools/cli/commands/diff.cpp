@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "columns.h"
-#include "command.h"
+#include "commands/commands.h"
 #include "flags.h"
-#include "model_json.h"
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
+#include "view/columns.h"
+#include "view/model_json.h"
 
 namespace quantmill::cli {
 namespace {
@@ -141,11 +141,14 @@ Action define_diff(CLI::App& app) {
   app.add_option("--report", arguments->report, "Write a page on B's errors and bytes")
       ->type_name("FILE.html");
   app.add_flag("-f,--force", arguments->force, "Let that page replace a file of another kind");
-  return [arguments] { return run_diff(*arguments); };
+  return [arguments](const Invocation&) { return run_diff(*arguments); };
 }
 
-const Command kDiffCommand("diff", "Compare two models' metadata and values, the worst first.",
-                           "  quantmill diff model-BF16.gguf model-Q4_K_M.gguf", define_diff);
-
 }  // namespace
+
+Command diff_command() {
+  return {"diff", "Compare two models' metadata and values, the worst first.",
+          "  quantmill diff model-BF16.gguf model-Q4_K_M.gguf", define_diff};
+}
+
 }  // namespace quantmill::cli

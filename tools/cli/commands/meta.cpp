@@ -5,12 +5,12 @@
 #include <memory>
 #include <sstream>
 
-#include "command.h"
+#include "commands/commands.h"
 #include "flags.h"
-#include "model_json.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/text/choices.h"
+#include "view/model_json.h"
 
 namespace quantmill::cli {
 namespace {
@@ -46,7 +46,7 @@ void print_value(const Value& value, bool as_json) {
   for (std::string line; std::getline(lines, line);) fmt::print("{}\n", printable(line));
 }
 
-int edit_metadata(const MetaArguments& arguments, bool sets) {
+int edit_metadata(const Invocation& invocation, const MetaArguments& arguments, bool sets) {
   const Model model = Model::open(arguments.file);
   EditOptions options{arguments.output, arguments.run.force};
   Metadata metadata = model.metadata();
@@ -71,10 +71,10 @@ int edit_metadata(const MetaArguments& arguments, bool sets) {
     }
     set_from_text(metadata, text.substr(0, sign), text.substr(sign + 1));
   }
-  return execute(plan_edit(model, metadata, options), arguments.run);
+  return execute(invocation, plan_edit(model, metadata, options), arguments.run);
 }
 
-int meta(const MetaArguments& arguments) {
+int meta(const Invocation& invocation, const MetaArguments& arguments) {
   const auto is = [&](std::string_view action) {
     return equal_ignoring_case(arguments.action, action);
   };
@@ -86,7 +86,7 @@ int meta(const MetaArguments& arguments) {
     throw Error(ErrorCode::kInvalidArgument,
                 is("set") ? "set needs a VALUE or --from-file" : "only set takes a value");
   }
-  if (!is("get")) return edit_metadata(arguments, is("set"));
+  if (!is("get")) return edit_metadata(invocation, arguments, is("set"));
   if (!arguments.further_sets.empty() || !arguments.further_removals.empty() ||
       !arguments.output.empty()) {
     throw Error(ErrorCode::kInvalidArgument, "get changes nothing and writes no file");
@@ -117,16 +117,18 @@ Action define_meta(CLI::App& app) {
   app.add_option("-o,--output", arguments->output, "Write a copy and leave FILE as it is")
       ->type_name("FILE");
   add_run_flags(app, arguments->run, "Replace the --output file if it exists");
-  return [arguments] { return meta(*arguments); };
+  return [arguments](const Invocation& invocation) { return meta(invocation, *arguments); };
 }
 
-const Command kMetaCommand(
-    "meta", "Get, set or remove a metadata key.",
-    "  quantmill meta get model.gguf tokenizer.chat_template > template.jinja\n"
-    "  quantmill meta set model.gguf tokenizer.chat_template --from-file template.jinja\n"
-    "  quantmill meta set model.gguf llama.context_length 8192 --set general.name=Mine\n"
-    "  quantmill meta remove model.gguf general.url -o clean.gguf",
-    define_meta);
-
 }  // namespace
+
+Command meta_command() {
+  return {"meta", "Get, set or remove a metadata key.",
+          "  quantmill meta get model.gguf tokenizer.chat_template > template.jinja\n"
+          "  quantmill meta set model.gguf tokenizer.chat_template --from-file template.jinja\n"
+          "  quantmill meta set model.gguf llama.context_length 8192 --set general.name=Mine\n"
+          "  quantmill meta remove model.gguf general.url -o clean.gguf",
+          define_meta};
+}
+
 }  // namespace quantmill::cli

@@ -1,7 +1,7 @@
 // quantmill split and quantmill merge
 #include <memory>
 
-#include "command.h"
+#include "commands/commands.h"
 #include "flags.h"
 
 namespace quantmill::cli {
@@ -15,10 +15,11 @@ struct SplitArguments {
   RunFlags run;
 };
 
-int split_or_merge(const SplitArguments& arguments) {
+int split_or_merge(const Invocation& invocation, const SplitArguments& arguments) {
   const Model model = Model::open(arguments.input);
   const bool force = arguments.run.force;
-  return execute(arguments.merge
+  return execute(invocation,
+                 arguments.merge
                      ? plan_merge(model, arguments.output, force)
                      : plan_split(model, arguments.output, or_default(arguments.sharding), force),
                  arguments.run);
@@ -36,7 +37,8 @@ Action define_split(CLI::App& app) {
       ->excludes("--split", "--split-max-tensors", "--split-max-size", "--split-by-layers",
                  "--no-tensor-first-split");
   add_run_flags(app, arguments->run, "Let quantized shards replace a float model");
-  return [arguments] { return split_or_merge(*arguments); };
+  return
+      [arguments](const Invocation& invocation) { return split_or_merge(invocation, *arguments); };
 }
 
 Action define_merge(CLI::App& app) {
@@ -46,17 +48,22 @@ Action define_merge(CLI::App& app) {
   app.add_option("OUTPUT", arguments->output, "The file to write")->required();
   app.add_flag("--merge")->description("Accepted, since llama-gguf-split needs it");
   add_run_flags(app, arguments->run, "Replace OUTPUT if it exists");
-  return [arguments] { return split_or_merge(*arguments); };
+  return
+      [arguments](const Invocation& invocation) { return split_or_merge(invocation, *arguments); };
 }
 
-const Command kSplitCommand("split", "Cut a model into shards.",
-                            "  quantmill split --split-max-size 48G model.gguf shards/model\n"
-                            "  quantmill split --split-by-layers 4 model.gguf stages/model",
-                            define_split);
-
-const Command kMergeCommand("merge", "Join a set of shards into one file.",
-                            "  quantmill merge shards/model-00001-of-00003.gguf model.gguf",
-                            define_merge);
-
 }  // namespace
+
+Command split_command() {
+  return {"split", "Cut a model into shards.",
+          "  quantmill split --split-max-size 48G model.gguf shards/model\n"
+          "  quantmill split --split-by-layers 4 model.gguf stages/model",
+          define_split};
+}
+
+Command merge_command() {
+  return {"merge", "Join a set of shards into one file.",
+          "  quantmill merge shards/model-00001-of-00003.gguf model.gguf", define_merge};
+}
+
 }  // namespace quantmill::cli

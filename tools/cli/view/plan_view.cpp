@@ -1,4 +1,4 @@
-#include "plan_view.h"
+#include "view/plan_view.h"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <cmath>
 #include <map>
 
-#include "columns.h"
-#include "json.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/text/sizes.h"
+#include "view/columns.h"
+#include "view/json.h"
 
 namespace quantmill::cli {
 namespace {

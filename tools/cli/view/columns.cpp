@@ -1,4 +1,4 @@
-#include "columns.h"
+#include "view/columns.h"
 
 #include <fmt/core.h>
 

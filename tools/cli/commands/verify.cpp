@@ -1,11 +1,10 @@
 // quantmill verify
 #include "quantmill/tools/verify.h"
 
-#include "command.h"
-#include "console.h"
+#include "commands/commands.h"
 #include "flags.h"
-#include "json.h"
 #include "quantmill/tensor/text.h"
+#include "view/json.h"
 
 namespace quantmill::cli {
 namespace {
@@ -33,11 +32,11 @@ Model open_to_verify(const VerifyArguments& arguments) {
   }
 }
 
-int run_verify(const VerifyArguments& arguments) {
+int run_verify(const Invocation& invocation, const VerifyArguments& arguments) {
   const Model model = open_to_verify(arguments);
   const Verification result = verify(model, arguments.threads);
   const std::string file = printable(arguments.file);
-  for (const std::string& line : result.warnings) warn(line);
+  for (const std::string& line : result.warnings) invocation.warn(line);
   for (const std::string& line : result.errors)
     fmt::print(stderr, "quantmill: {}: {}\n", file, line);
   if (arguments.json) {
@@ -55,11 +54,14 @@ Action define_verify(CLI::App& app) {
   app.add_option("FILE", arguments->file, "A model, or any of its shards")->required();
   add_threads_flag(app, arguments->threads);
   app.add_flag("--json", arguments->json, "Print one JSON object");
-  return [arguments] { return run_verify(*arguments); };
+  return [arguments](const Invocation& invocation) { return run_verify(invocation, *arguments); };
 }
 
-const Command kVerifyCommand("verify", "Check a model's structure, shards and values.",
-                             "  quantmill verify model.gguf", define_verify);
-
 }  // namespace
+
+Command verify_command() {
+  return {"verify", "Check a model's structure, shards and values.",
+          "  quantmill verify model.gguf", define_verify};
+}
+
 }  // namespace quantmill::cli
