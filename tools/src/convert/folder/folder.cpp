@@ -9,6 +9,7 @@
 #include "quantmill/os/file.h"
 #include "quantmill/tensor/mapping.h"
 #include "quantmill/tensor/text.h"
+#include "quantmill/tools/source/source_reader.h"
 #include "quantmill/tools/text/text_file.h"
 
 namespace quantmill {
