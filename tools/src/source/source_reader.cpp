@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "quantmill/os/file.h"
 #include "quantmill/quant/codec.h"
@@ -21,6 +22,11 @@ SourceReader::Scratch::Scratch(SourceReader& reader, std::size_t bytes) : reader
   if (buffer.size() < bytes) buffer = Bytes::allocate(bytes);
   bytes_ = buffer.writable().first(bytes);
   ++reader.lent_;
+}
+
+std::uint64_t SourceReader::Band::new_key() noexcept {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
 }
 
 SourceReader::SourceReader() = default;
@@ -63,6 +69,26 @@ void SourceReader::read_values(const TensorSource& source, std::uint64_t first,
   const Scratch whole(*this, count * sizeof(float));
   decode(type, blocks.span(), whole.span<float>());
   std::ranges::copy(whole.span<float>().subspan(lead, values.size()), values.begin());
+}
+
+SourceReader::Band SourceReader::take_band(std::uint64_t key) {
+  const auto found = std::ranges::find(bands_, key, &Band::key);
+  if (found == bands_.end()) return {.key = key};
+  Band band = std::move(*found);
+  bands_.erase(found);
+  return band;
+}
+
+void SourceReader::keep_band(Band band) {
+  constexpr std::size_t kMostBands = 16;
+  constexpr std::size_t kMostBytes = 10 << 20;
+  bands_.push_back(std::move(band));
+  std::size_t bytes = 0;
+  for (const Band& kept : bands_) bytes += kept.memory.size();
+  while (bytes > kMostBytes || bands_.size() > kMostBands) {
+    bytes -= bands_.front().memory.size();
+    bands_.erase(bands_.begin());
+  }
 }
 
 }  // namespace quantmill

@@ -39,6 +39,19 @@ class SourceReader {
     std::span<std::byte> bytes_;
   };
 
+  /// A run of values that a source made and may be asked for again, such as rows of a transpose.
+  struct Band {
+    /// The most that one should hold.
+    static constexpr std::size_t kBytes = 4 << 20;
+    /// A key that no other source has had, which an address is not.
+    static std::uint64_t new_key() noexcept;
+
+    std::uint64_t key = 0;
+    std::uint64_t first = 0;
+    std::uint64_t count = 0;
+    Bytes memory = {};
+  };
+
   SourceReader();
   ~SourceReader();
 
@@ -47,6 +60,11 @@ class SourceReader {
 
   /// Decodes any run of a source's values, from `first` on. NaN and infinity pass.
   void read_values(const TensorSource& source, std::uint64_t first, std::span<float> values);
+
+  /// Hands over the band that was kept under `key`, or else an empty one.
+  Band take_band(std::uint64_t key);
+  /// Keeps a band until newer ones need the room. A thread keeps 10 MiB at most.
+  void keep_band(Band band);
 
  private:
   struct OpenSource {
@@ -59,6 +77,7 @@ class SourceReader {
   std::vector<OpenSource> files_;  ///< The one used last comes first.
   std::vector<Bytes> buffers_;
   std::size_t lent_ = 0;
+  std::vector<Band> bands_;  ///< The one used last comes last.
 };
 
 }  // namespace quantmill
