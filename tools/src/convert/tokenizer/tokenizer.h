@@ -28,4 +28,7 @@ struct TokenizerContext {
 void add_tokenizer(Metadata& metadata, Folder& folder, const TokenizerContext& context,
                    std::vector<std::string>& warnings);
 
+/// Whether the tokenizer drops the white space after its added tokens, as Phi-3's does.
+bool strips_after_added_tokens(Folder& folder);
+
 }  // namespace quantmill
