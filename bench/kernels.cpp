@@ -179,11 +179,12 @@ std::string row_name(std::string_view work, const EncodeCase& test) {
       test.effort == Effort::kNormal ? "" : fmt::format("/{}", effort_name(test.effort)));
 }
 
-/// Each contender with each block type and 16-bit float.
+/// Each contender with each block type and narrow float.
 std::vector<EncodeCase> all_pairs() {
   std::vector<EncodeCase> pairs;
   for (const TypeInfo& info : kGgufTypes) {
-    if (!is_quantized(info.type) && info.type != DType::F16 && info.type != DType::BF16) continue;
+    const bool narrow_float = info.kind == TypeKind::kFloat && info.block_bytes < sizeof(float);
+    if (!is_quantized(info.type) && !narrow_float) continue;
     for (const auto& contender : contenders()) pairs.push_back({info.type, contender.get()});
   }
   return pairs;

@@ -72,7 +72,9 @@ bool ends_in_any(std::string_view name, Names endings) noexcept {
 std::string layer_prefix(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
 
 bool is_fp8_weight(const Tensor& tensor) noexcept {
-  return tensor.type() == DType::F8_E4M3 || tensor.type() == DType::F8_E5M2;
+  using enum DType;
+  const DType type = tensor.type();
+  return type == F8_E4M3 || type == F8_E5M2 || type == F8_E4M3FNUZ || type == F8_E5M2FNUZ;
 }
 
 bool is_float(const Tensor& tensor) noexcept {

@@ -23,10 +23,12 @@ dlpack::Code dlpack_code(DType type) noexcept {
   if (type == I8 || type == I16 || type == I32 || type == I64) return Code::kSigned;
   if (type == U8 || type == U16 || type == U32 || type == U64) return Code::kUnsigned;
   if (type == BF16) return Code::kBfloat;
-  if (type == Complex128) return Code::kComplex;
+  if (type == Complex64 || type == Complex128) return Code::kComplex;
   if (type == Bool) return Code::kBool;
   if (type == F8_E4M3) return Code::kE4m3Finite;
   if (type == F8_E5M2) return Code::kE5m2;
+  if (type == F8_E4M3FNUZ) return Code::kE4m3UnsignedZero;
+  if (type == F8_E5M2FNUZ) return Code::kE5m2UnsignedZero;
   if (type == F8_E8M0) return Code::kE8m0;
   return Code::kFloat;
 }

@@ -25,7 +25,9 @@ enum class Code : std::uint8_t {
   kComplex = 5,
   kBool = 6,
   kE4m3Finite = 10,
+  kE4m3UnsignedZero = 11,
   kE5m2 = 12,
+  kE5m2UnsignedZero = 13,
   kE8m0 = 14,
 };
 

@@ -14,7 +14,7 @@ char numpy_kind(DType type) noexcept {
   if (type == I8 || type == I16 || type == I32 || type == I64) return 'i';
   if (type == U8 || type == U16 || type == U32 || type == U64) return 'u';
   if (type == Bool) return 'b';
-  if (type == Complex128) return 'c';
+  if (type == Complex64 || type == Complex128) return 'c';
   return '\0';
 }
 

@@ -24,6 +24,7 @@ constexpr const char* kMetadataMember = "__metadata__";
 /// What a header calls the type, or nothing if the format lacks it.
 std::string_view safetensors_name(DType type) noexcept {
   if (is_quantized(type) || type == DType::Complex128) return {};
+  if (type == DType::Complex64) return "C64";
   return type == DType::Bool ? "BOOL" : type_name(type);
 }
 

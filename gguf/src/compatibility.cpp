@@ -114,7 +114,9 @@ void object_to_tensors(std::span<const TensorSpec> tensors, Objections& objectio
     }
     if (shape.rank() > 4) objections.add("tensors of more than 4 dimensions", name);
     if (shape.rows() == 0) objections.add("tensors without rows (b9222 crashes)", name);
-    if (type == DType::Q2_0) objections.add("type Q2_0, up to and including b9222", name);
+    if (type == DType::Q2_0 || type == DType::F8_E4M3) {
+      objections.add(fmt::format("type {}, up to and including b9222", type_name(type)), name);
+    }
     if (type_info(type).kind == TypeKind::kActivations) {
       objections.add("weights of the activation types Q8_1 and Q8_K", name);
     }

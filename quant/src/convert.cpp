@@ -28,6 +28,12 @@ void cast_checked(const Tensor& source, DType type, std::span<std::byte> target)
     if (type == DType::F32 || type == DType::F64) return;
     throw Error(ErrorCode::kNotFinite, "a value is NaN or infinite");
   }
+  if (type == DType::F8_E4M3) {
+    // As its encoder does, this gives ±448 where the cast overflowed to NaN, the next code up.
+    for (std::byte& code : target) {
+      if ((code & std::byte{0x7F}) == std::byte{0x7F}) code ^= std::byte{1};
+    }
+  }
   if (!all_finite(type, target)) {
     throw Error(ErrorCode::kValueTooLarge,
                 fmt::format("a value is outside the range of {}", type_name(type)));

@@ -54,7 +54,8 @@ struct KernelSet {
 };
 
 constexpr bool has_kernels(DType type) {
-  return is_quantized(type) || type == DType::F32 || type == DType::F16 || type == DType::BF16;
+  using enum DType;
+  return is_quantized(type) || type == F32 || type == F16 || type == BF16 || type == F8_E4M3;
 }
 
 /// The set in use. Throws kUnsupported if QUANTMILL_ISA names one that is not available.

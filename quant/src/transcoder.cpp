@@ -128,8 +128,10 @@ bool Transcoder::all_finite(std::span<const std::byte> blocks) const {
   const std::size_t count = blocks.size() / info_->block_bytes;
   if (codec_ != nullptr) return codec_->all_finite(raw(blocks.data()), count);
   if (info_->kind == TypeKind::kInteger) return true;
-  // Every other type widens to F64 exactly, and a complex number is two of those.
-  const DType type = info_->kind == TypeKind::kComplex ? DType::F64 : info_->type;
+  // Every other type widens to F64 exactly, and a complex number is two floats.
+  DType type = info_->type;
+  if (type == DType::Complex128) type = DType::F64;
+  if (type == DType::Complex64) type = DType::F32;
   const std::size_t width = block_bytes(type);
   double wide[512];
   for (std::size_t at = 0; at < blocks.size(); at += sizeof wide / 8 * width) {

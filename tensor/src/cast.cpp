@@ -26,6 +26,8 @@ constexpr F32Table kAsF32 = [] {
 const F32Table* f32_table(DType type) noexcept {
   if (type == DType::F8_E4M3) return &kAsF32<DType::F8_E4M3>;
   if (type == DType::F8_E5M2) return &kAsF32<DType::F8_E5M2>;
+  if (type == DType::F8_E4M3FNUZ) return &kAsF32<DType::F8_E4M3FNUZ>;
+  if (type == DType::F8_E5M2FNUZ) return &kAsF32<DType::F8_E5M2FNUZ>;
   if (type == DType::F8_E8M0) return &kAsF32<DType::F8_E8M0>;
   return nullptr;
 }

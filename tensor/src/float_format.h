@@ -79,6 +79,35 @@ struct FloatFormat {
   }
 };
 
+/// The FNUZ types. Every exponent is for numbers, the bias is one more than IEEE 754's, and the
+/// only NaN takes the place of -0.
+struct UnsignedZeroFormat {
+  int exponent_bits;
+  int fraction_bits;
+
+  static constexpr std::uint64_t kSign = 0x80;
+
+  constexpr Number unpack(std::uint64_t bits) const noexcept {
+    if (bits == kSign) return {0, 0, false, Number::Class::kNan};
+    Number number = wider().unpack(bits & (kSign - 1));
+    number.exponent += bias_gap();
+    number.negative = (bits & kSign) != 0;
+    return number;
+  }
+
+  constexpr std::uint64_t pack(const Number& number) const noexcept {
+    if (number.kind != Number::Class::kFinite) return kSign;
+    const std::uint64_t rest = wider().pack({number.magnitude, number.exponent - bias_gap()});
+    if (rest >= kSign) return kSign;
+    return number.negative && rest != 0 ? kSign | rest : rest;
+  }
+
+  /// With one more bit of exponent, it has the same patterns for numbers 2^bias_gap() times
+  /// smaller.
+  constexpr FloatFormat wider() const noexcept { return {exponent_bits + 1, fraction_bits}; }
+  constexpr int bias_gap() const noexcept { return (1 << (exponent_bits - 1)) - 1; }
+};
+
 /// F8_E8M0: the byte is the power of two plus 127, and 255 is NaN.
 struct PowerOfTwoFormat {
   static constexpr int kBias = 127;
@@ -102,11 +131,13 @@ struct PowerOfTwoFormat {
 template <DType kType>
 constexpr auto float_format() noexcept {
   if constexpr (kType == DType::F64 || kType == DType::Complex128) return FloatFormat{11, 52};
-  if constexpr (kType == DType::F32) return FloatFormat{8, 23};
+  if constexpr (kType == DType::F32 || kType == DType::Complex64) return FloatFormat{8, 23};
   if constexpr (kType == DType::F16) return FloatFormat{5, 10};
   if constexpr (kType == DType::BF16) return FloatFormat{8, 7};
   if constexpr (kType == DType::F8_E5M2) return FloatFormat{5, 2};
   if constexpr (kType == DType::F8_E4M3) return FloatFormat{4, 3, false};
+  if constexpr (kType == DType::F8_E4M3FNUZ) return UnsignedZeroFormat{4, 3};
+  if constexpr (kType == DType::F8_E5M2FNUZ) return UnsignedZeroFormat{5, 2};
   if constexpr (kType == DType::F8_E8M0) return PowerOfTwoFormat{};
 }
 

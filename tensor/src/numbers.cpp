@@ -16,7 +16,9 @@ static_assert(std::endian::native == std::endian::little);
 
 /// The bytes that hold an element's real part.
 template <class T>
-constexpr std::size_t kRealBytes = std::min(sizeof(T), sizeof(std::uint64_t));
+constexpr std::size_t kRealBytes = sizeof(T);
+template <class T>
+constexpr std::size_t kRealBytes<std::complex<T>> = sizeof(T);
 
 template <class T>
 Number unpack_element(std::uint64_t bits) noexcept {

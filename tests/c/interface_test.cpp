@@ -160,7 +160,8 @@ TEST(CKernels, KnowEveryType) {
     EXPECT_EQ(qm_type_block_values(id), info.block_values);
     EXPECT_EQ(qm_type_block_bytes(id), info.block_bytes);
   }
-  for (const std::int32_t id : {-1, 4, 43, 1024}) EXPECT_EQ(qm_type_name(id), nullptr);
+  for (const std::int32_t id : {-1, 4, 44, 1024}) EXPECT_EQ(qm_type_name(id), nullptr);
+  EXPECT_EQ(qm_type_from_name("F8_E4M3"), 43);
   EXPECT_EQ(qm_type_from_name("U8"), -1);
 }
 

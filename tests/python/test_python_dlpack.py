@@ -97,8 +97,6 @@ def test_other_orders_need_a_copy(qm):
 def test_nothing_is_cast_in_silence(qm):
     with pytest.raises(BufferError, match="Q8_0"):
         np.from_dlpack(qm.encode(VALUES, "Q8_0"))
-    with pytest.raises(qm.Error, match="not supported"):
-        qm.from_dlpack(np.ones(1, np.complex64))
     with pytest.raises(BufferError, match="CPU"):
         qm.from_dlpack(VALUES).__dlpack__(dl_device=(2, 0))
 
@@ -110,6 +108,8 @@ def test_nothing_is_cast_in_silence(qm):
         ("bfloat16", "BF16"),
         ("float8_e4m3fn", "F8_E4M3"),
         ("float8_e5m2", "F8_E5M2"),
+        ("float8_e4m3fnuz", "F8_E4M3FNUZ"),
+        ("float8_e5m2fnuz", "F8_E5M2FNUZ"),
         ("float8_e8m0fnu", "F8_E8M0"),
         ("bool", "Bool"),
     ],
@@ -122,6 +122,15 @@ def test_torch_shares_memory_in_both_directions(qm, torch, kind, name):
     made_here = qm.encode(theirs, name)
     back = torch.from_dlpack(made_here)
     assert (back.dtype, back.data_ptr()) == (theirs.dtype, made_here.data.ctypes.data)
+
+
+def test_complex_numbers_of_two_floats_pass_and_of_two_halves_do_not(qm, torch):
+    theirs = np.array([1 + 2j, -3j], np.complex64)
+    ours = qm.from_dlpack(theirs)
+    assert ours.dtype == "Complex64"
+    np.testing.assert_array_equal(np.from_dlpack(ours), theirs, strict=True)
+    with pytest.raises(qm.Error, match="not supported"):
+        qm.from_dlpack(torch.view_as_complex(torch.ones(1, 2, dtype=torch.float16)))
 
 
 def test_torch_writes_to_a_mapping_of_its_own(qm, torch, path):

@@ -16,6 +16,8 @@ from safetensors.numpy import save_file
 FP8 = {
     "F8_E4M3": ml_dtypes.float8_e4m3fn,
     "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
     "F8_E8M0": ml_dtypes.float8_e8m0fnu,
 }
 
@@ -41,7 +43,7 @@ def test_a_model_is_what_gguf_py_reads(qm, data_dir):
 
 
 def test_safetensors_of_every_type_open_as_views(qm, tmp_path):
-    kinds = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]
+    kinds = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8"]
     arrays = {kind: np.arange(6).reshape(3, 2).astype(kind) for kind in kinds}
     arrays |= {"scalar": np.array(2.5), "empty": np.zeros((0, 4))}
     save_file(arrays, tmp_path / "m.safetensors", {"k": "v"})

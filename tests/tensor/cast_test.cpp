@@ -74,6 +74,19 @@ TEST(Cast, OverflowGivesInfinityOrNan) {
   EXPECT_EQ(cast_one<FloatBits<DType::F8_E8M0>>(-1.0).bits, 255);
 }
 
+TEST(Cast, TheFnuzTypesHaveOneZeroAndOneNan) {
+  using E4 = FloatBits<DType::F8_E4M3FNUZ>;
+  using E5 = FloatBits<DType::F8_E5M2FNUZ>;
+  EXPECT_EQ(cast_one<double>(E4{0x7F}), 240);
+  EXPECT_EQ(cast_one<double>(E4{0x81}), -0x1p-10);
+  EXPECT_EQ(cast_one<double>(E5{0x7F}), 57344);
+  EXPECT_EQ(cast_one<double>(E5{0x01}), 0x1p-17);
+  EXPECT_TRUE(std::isnan(cast_one<float>(E5{0x80})));
+  EXPECT_EQ(cast_one<E4>(-1e-9).bits, 0);
+  EXPECT_EQ(cast_one<E4>(-247.0).bits, 0xFF);
+  EXPECT_EQ(cast_one<E4>(248.0).bits, 0x80);
+}
+
 TEST(Cast, AgreesWithTheProcessor) {
   std::mt19937_64 random(1);
   for (int i = 0; i < 3000; ++i) {

@@ -1,4 +1,4 @@
-// F32, F16 and BF16.
+// F32, F16, BF16 and F8_E4M3.
 #include "kernel_set.h"
 #include "simd/simd.h"
 
@@ -31,6 +31,30 @@ struct BF16 {
     const I high = (bits(value) >> 16) & splat(0xFFFF);
     const I low = (bits(value) & splat(0xFFFF)) + (high & splat(1)) + splat(0x7FFF);
     store_u16(to, high + (low >> 16));
+  }
+};
+
+/// A sign, four bits of exponent with a bias of 7, and three of fraction. There is no infinity, and
+/// NaN has all seven bits set. Larger values become ±448, as in ggml.
+struct F8_E4M3 {
+  static constexpr std::size_t kBytes = 1;
+  static constexpr std::int32_t kLimit = F32::kLimit;
+  static constexpr float kLargest = 448;
+
+  static F widen(const Byte* from) {
+    // In the places of a binary16's fields, the bits give 1/256 of the value, subnormals included.
+    const F value = from_half((load_i8(from) << 7) & splat(0xBF80)) * splat(256.0F);
+    const F nan = from_bits(sign_bit(value) | splat(0x7FC00000));
+    return select(abs(value) > splat(kLargest), nan, value);
+  }
+
+  static void narrow(F value, Byte* to) {
+    const I size = min(bits(abs(value)), bits(splat(kLargest)));
+    // Floats near 2^14 are 2^-9 apart, as the subnormals are.
+    const I small = bits(from_bits(size) + splat(0x1p14F)) - bits(splat(0x1p14F));
+    const I normal = (size + splat(0x7FFFF - (120 << 23)) + ((size >> 20) & splat(1))) >> 20;
+    const I code = select(from_bits(size) < splat(0x1p-6F), small, normal);
+    store_u8(to, code | ((bits(value) >> 24) & splat(0x80)));
   }
 };
 
@@ -93,5 +117,6 @@ constexpr Codec float_codec() {
 extern constinit const Codec kCodecF32 = float_codec<F32>();
 extern constinit const Codec kCodecF16 = float_codec<F16>();
 extern constinit const Codec kCodecBF16 = float_codec<BF16>();
+extern constinit const Codec kCodecF8_E4M3 = float_codec<F8_E4M3>();
 
 }  // namespace quantmill::QUANTMILL_TARGET

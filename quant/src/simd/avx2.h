@@ -20,6 +20,10 @@ QUANTMILL_INLINE I widen_i8(std::uint64_t low, std::uint64_t /*high*/) {
 QUANTMILL_INLINE __m128i narrow_u16(I value) {
   return _mm_packus_epi32(_mm256_castsi256_si128(value), _mm256_extracti128_si256(value, 1));
 }
+QUANTMILL_INLINE void store_u8(Byte* to, I value) {
+  const __m128i narrow = narrow_u16(value);
+  _mm_storeu_si64(to, _mm_packus_epi16(narrow, narrow));
+}
 QUANTMILL_INLINE I load_u16(const Byte* from) { return _mm256_cvtepu16_epi32(read<__m128i>(from)); }
 QUANTMILL_INLINE void store_u16(Byte* to, I value) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), narrow_u16(value));

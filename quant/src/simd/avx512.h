@@ -13,6 +13,9 @@ QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm512_srav_epi3
 
 QUANTMILL_INLINE I load_u8(const Byte* from) { return _mm512_cvtepu8_epi32(read<__m128i>(from)); }
 QUANTMILL_INLINE I load_i8(const Byte* from) { return _mm512_cvtepi8_epi32(read<__m128i>(from)); }
+QUANTMILL_INLINE void store_u8(Byte* to, I value) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(value));
+}
 QUANTMILL_INLINE I widen_i8(std::uint64_t low, std::uint64_t high) {
   return _mm512_cvtepi8_epi32(
       _mm_set_epi64x(static_cast<std::int64_t>(high), static_cast<std::int64_t>(low)));

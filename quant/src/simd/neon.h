@@ -23,6 +23,11 @@ QUANTMILL_INLINE I load_u8(const Byte* from) {
   const uint16x8_t wide = vmovl_u8(vcreate_u8(read<std::uint32_t>(from)));
   return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(wide)));
 }
+QUANTMILL_INLINE void store_u8(Byte* to, I value) {
+  const int16x4_t narrow = vmovn_s32(value);
+  const int8x8_t bytes = vmovn_s16(vcombine_s16(narrow, narrow));
+  std::memcpy(to, &bytes, kLanes);
+}
 
 QUANTMILL_INLINE I load_u16(const Byte* from) {
   return vreinterpretq_s32_u32(vmovl_u16(vreinterpret_u16_u8(vld1_u8(from))));

@@ -54,6 +54,11 @@ QUANTMILL_INLINE I load_u16(const Byte* from) {
   return from_lanes<I>([&](std::size_t k) { return int{read<std::uint16_t>(from + 2 * k)}; });
 }
 
+/// For lanes from 0 to 255.
+QUANTMILL_INLINE void store_u8(Byte* to, I value) {
+  for (int k = 0; k < kLanes; ++k) to[k] = static_cast<Byte>(value[k]);
+}
+
 /// For lanes from 0 to 65535.
 QUANTMILL_INLINE void store_u16(Byte* to, I value) {
   for (std::size_t k = 0; k < kLanes; ++k) {

@@ -31,13 +31,6 @@ std::uint64_t sampled_row(std::uint64_t rows, std::uint64_t count, std::uint64_t
   return index * run + std::min(index, rows % count) + scattered % run;
 }
 
-/// The types whose encoders round a group of columns at once.
-bool has_codebook(DType type) {
-  using enum DType;
-  return std::ranges::count(std::array{IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S},
-                            type) > 0;
-}
-
 /// Puts one panel's pivots in the order of the columns and in the units of the importance.
 /// A pivot is at most 1 + importance / unit, and for the column that is rounded last just that.
 void restore_pivots(std::span<const float> importance, std::span<const std::int32_t> order,

@@ -17,13 +17,6 @@ constexpr double kCostPerByte = 0.25;
 constexpr double kLargestRunCost = 2e8;
 constexpr double kRunsPerMember = 64;
 
-double encoding_cost(DType type) {
-  const double bits = bits_per_value(type);
-  if (bits >= 8) return is_quantized(type) ? 0.6 : 0.2;
-  if (!type_name(type).starts_with("IQ") || bits >= 4) return 1.3;
-  return bits < 2 ? 9 : 5;  // A search of a grid.
-}
-
 double transfer_cost(DType type) { return kCostPerByte * bits_per_value(type) / 8; }
 
 /// As many steps of rows as `values` holds, and at least one.

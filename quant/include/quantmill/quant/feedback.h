@@ -51,10 +51,4 @@ struct Feedback {
   void check(std::size_t row_length) const;
 };
 
-/// Whether the type's encoder uses feedback: the K and IQ types do, and weights in blocks of 32.
-constexpr bool takes_feedback(DType type) noexcept {
-  return type_info(type).kind == TypeKind::kWeights && type != DType::TQ1_0 &&
-         type != DType::TQ2_0 && (block_values(type) == 32 || block_values(type) == 256);
-}
-
 }  // namespace quantmill
