@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "json.h"
@@ -235,14 +236,16 @@ Checkpoint Checkpoint::read(Safetensors contents, std::string_view config_json) 
     refuse_stray_scales(checkpoint.weights);
   }
   checkpoint.files = std::move(contents.files);
+  checkpoint.warnings = std::move(contents.faults);
+  std::ranges::move(contents.warnings, std::back_inserter(checkpoint.warnings));
   checkpoint.metadata = std::move(contents.metadata);
   checkpoint.metadata.erase("_quantization_metadata");
   checkpoint.language_model_sign = find_language_model(tensors, config);
   return checkpoint;
 }
 
-Checkpoint Checkpoint::open(const std::filesystem::path& path) {
-  Safetensors contents = open_safetensors(path);
+Checkpoint Checkpoint::open(const std::filesystem::path& path, const SafetensorsOptions& options) {
+  Safetensors contents = open_safetensors(path, options);
   const auto folder = std::filesystem::is_directory(path) ? path : path.parent_path();
   const auto config = folder / "config.json";
   try {

@@ -97,8 +97,9 @@ Tensor described_tensor(const json& description, const Bytes& data) {
   return {type, shape, data.slice(range[0], range[1] - range[0])};
 }
 
-/// The format lets no byte hide outside the tensors, and none belong to two.
-void check_tiling(std::span<const Safetensors::Entry> sorted, const Bytes& data) {
+/// The format lets no byte hide between the tensors, and none belong to two. Returns how many
+/// follow the last.
+std::ptrdiff_t check_tiling(std::span<const Safetensors::Entry> sorted, const Bytes& data) {
   const std::byte* end = data.data();
   for (const auto& [name, tensor] : sorted) {
     if (tensor.bytes().data() != end) {
@@ -107,9 +108,7 @@ void check_tiling(std::span<const Safetensors::Entry> sorted, const Bytes& data)
     }
     end += tensor.bytes().size();
   }
-  if (const auto rest = data.data() + data.size() - end; rest != 0) {
-    throw Error(ErrorCode::kMalformed, fmt::format("{} bytes follow the last tensor", rest));
-  }
+  return data.data() + data.size() - end;
 }
 
 /// The numbers from 0 to `count` - 1, in a stable order of their keys.
@@ -129,7 +128,7 @@ bool is_plain_file_name(std::string_view name) noexcept {
 
 }  // namespace
 
-Safetensors parse_safetensors(const Bytes& file) {
+Safetensors parse_safetensors(const Bytes& file, const SafetensorsOptions& options) {
   const Bytes header = header_of(file);
   const std::size_t data_offset = kPrefixBytes + header.size();
   const Bytes data = file.slice(data_offset, file.size() - data_offset);
@@ -151,7 +150,11 @@ Safetensors parse_safetensors(const Bytes& file) {
   std::ranges::stable_sort(contents.tensors, {}, [](const Safetensors::Entry& entry) {
     return std::pair(entry.tensor.bytes().data(), entry.tensor.bytes().size());
   });
-  check_tiling(contents.tensors, data);
+  if (const std::ptrdiff_t spare = check_tiling(contents.tensors, data); spare != 0) {
+    const std::string fault = fmt::format("{} bytes follow the last tensor", spare);
+    if (!options.force) throw Error(ErrorCode::kMalformed, fault + "; `force` passes over them");
+    contents.faults.push_back(fault);
+  }
   return contents;
 }
 

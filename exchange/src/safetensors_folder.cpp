@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <iterator>
 #include <optional>
 #include <set>
 
@@ -11,46 +11,12 @@
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 #include "quantmill/tensor/text.h"
+#include "shard_names.h"
 
 namespace quantmill {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_weights_name(const fs::path& path) {
-  const std::string extension = path.extension().string();
-  return equal_ignoring_case(extension, ".safetensors") || equal_ignoring_case(extension, ".sft");
-}
-
-/// Diffusers puts a variant inside the name: model.safetensors.index.fp16.json.
-bool is_index_name(const fs::path& path) {
-  return path.extension() == ".json" &&
-         path.filename().string().find(".index.") != std::string::npos &&
-         path.filename().string().find(".bin.index.") == std::string::npos;
-}
-
-/// What the shards named "PREFIX-00001-of-00003.safetensors" have in common. Publishers differ in
-/// how many digits they write, and in whether they count from 0 or 1.
-struct ShardFamily {
-  std::string prefix;
-  std::uint64_t count = 0;
-
-  static std::optional<ShardFamily> of(const fs::path& path) {
-    constexpr std::string_view kOf = "-of-";
-    const std::string stem = path.stem().string();
-    const std::size_t of = stem.rfind(kOf);
-    if (!is_weights_name(path) || of == std::string::npos || of == 0) return std::nullopt;
-    const std::size_t dash = stem.find_last_not_of("0123456789", of - 1);
-    if (dash == std::string::npos || dash + 1 == of || stem[dash] != '-') return std::nullopt;
-    ShardFamily family{stem.substr(0, dash)};
-    const char* end = stem.data() + stem.size();
-    const auto parsed = std::from_chars(stem.data() + of + kOf.size(), end, family.count);
-    if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
-    return family;
-  }
-
-  bool operator==(const ShardFamily&) const = default;
-};
 
 /// The names in a folder, without hidden ones such as the "._" files that macOS leaves.
 std::set<std::string> visible_entries(const fs::path& folder) {
@@ -78,12 +44,12 @@ fs::path model_in(const fs::path& folder) {
     if (names.contains(whole) && models.size() == 1) models.push_back(whole);
   }
   if (models.empty()) {
-    std::optional<ShardFamily> previous;
+    std::optional<NumberedShard> previous;
     for (const std::string& name : names) {
       if (!is_weights_name(name)) continue;
-      const std::optional<ShardFamily> family = ShardFamily::of(name);
-      if (!family || family != previous) models.push_back(name);
-      previous = family;
+      const std::optional<NumberedShard> shard = NumberedShard::of(name);
+      if (!shard || !previous || shard->family != previous->family) models.push_back(name);
+      previous = shard;
     }
   }
   if (models.size() == 1) return folder / models[0];
@@ -110,7 +76,7 @@ auto parse_file(const fs::path& path, const Parse& parse) {
 
 /// Joins the shards in the folder of `given`. Where several hold a tensor, the index decides.
 Safetensors join_shards(const fs::path& given, const std::set<std::string>& shards,
-                        const SafetensorsIndex& index) {
+                        const SafetensorsIndex& index, const SafetensorsOptions& options) {
   const auto refusal = [&](ErrorCode code, const std::string& cause) {
     return Error(code, cause).within(given.string());
   };
@@ -126,8 +92,9 @@ Safetensors join_shards(const fs::path& given, const std::set<std::string>& shar
     if (!FileStamp::of(path)) {
       throw refusal(ErrorCode::kShardSet, fmt::format("the shard {:.300} is missing", shard));
     }
-    Safetensors part = parse_file(path, parse_safetensors);
+    Safetensors part = open_safetensors_shard(path, options);
     model.files.push_back(path);
+    std::ranges::move(part.faults, std::back_inserter(model.faults));
     model.metadata.merge(part.metadata);
     for (Safetensors::Entry& entry : part.tensors) {
       const auto listed = index.shard_of.find(entry.name);
@@ -163,22 +130,46 @@ std::set<std::string> shards_of(const SafetensorsIndex& index) {
   return shards;
 }
 
-Safetensors open_family(const fs::path& shard, const ShardFamily& family) {
-  const fs::path index_path = shard.parent_path() / (family.prefix + ".safetensors.index.json");
-  if (FileStamp::of(index_path)) {
-    const SafetensorsIndex index = read_index(index_path);
+/// Opens the model that a file belongs to, by an index that lists it or else by its name.
+Safetensors open_set_of(const fs::path& file, const SafetensorsOptions& options) {
+  const std::string name = file.filename().string();
+  const std::optional<NumberedShard> numbered = NumberedShard::of(file);
+  std::set<std::string> entries;
+  try {
+    entries = visible_entries(file.parent_path());
+  } catch (const Error&) {
+    if (numbered) throw;  // A file of any other name may lie in a folder that cannot be listed.
+  }
+  for (const std::string& entry : entries) {
+    if (!is_index_name(entry)) continue;
+    const fs::path index_path = file.parent_path() / entry;
+    SafetensorsIndex index;
+    try {
+      index = read_index(index_path);
+    } catch (const Error&) {
+      // Another model's index may be in any state.
+      const std::string stem = entry.substr(0, entry.find(".safetensors.index."));
+      if (numbered && name.starts_with(stem)) throw;
+    }
     const std::set<std::string> shards = shards_of(index);
-    if (shards.contains(shard.filename().string())) return join_shards(index_path, shards, index);
+    if (shards.contains(name) && (numbered || shards.size() > 1)) {
+      return join_shards(index_path, shards, index, options);
+    }
   }
-  std::set<std::string> shards = visible_entries(shard.parent_path());
-  std::erase_if(shards, [&](const std::string& name) { return ShardFamily::of(name) != family; });
-  shards.insert(shard.filename().string());
-  if (shards.size() < family.count) {
-    throw Error(ErrorCode::kShardSet,
-                fmt::format("{}: only {} of this model's {} shards are in the folder",
-                            shard.string(), shards.size(), family.count));
+  if (!numbered) return open_safetensors_shard(file, options);
+
+  entries.insert(name);
+  ShardSet shards;
+  try {
+    shards = shards_by_name(numbered->family, entries);
+  } catch (const Error& error) {
+    throw error.within(file.string());
   }
-  return join_shards(shard, shards, {});
+  Safetensors model = join_shards(file, shards.names, {}, options);
+  if (!shards.doubt.empty()) {
+    model.warnings.push_back(printable(fmt::format("{}: {}", file.string(), shards.doubt)));
+  }
+  return model;
 }
 
 bool is_folder(const fs::path& path) {
@@ -198,16 +189,22 @@ bool is_safetensors(const fs::path& path) {
   return has_header || is_weights_name(path) || is_index_name(path);
 }
 
-Safetensors open_safetensors(const fs::path& path) {
+Safetensors open_safetensors(const fs::path& path, const SafetensorsOptions& options) {
   const fs::path file = is_folder(path) ? model_in(path) : path;
   if (is_index_name(file)) {
     const SafetensorsIndex index = read_index(file);
-    return join_shards(file, shards_of(index), index);
+    return join_shards(file, shards_of(index), index, options);
   }
-  const std::optional<ShardFamily> family = ShardFamily::of(file);
-  if (family && FileStamp::of(file)) return open_family(file, *family);
-  Safetensors model = parse_file(file, parse_safetensors);
-  model.files = {file};
+  return FileStamp::of(file) ? open_set_of(file, options) : open_safetensors_shard(file, options);
+}
+
+Safetensors open_safetensors_shard(const fs::path& path, const SafetensorsOptions& options) {
+  Safetensors model =
+      parse_file(path, [&](const Bytes& file) { return parse_safetensors(file, options); });
+  model.files = {path};
+  for (std::string& fault : model.faults) {
+    fault = printable(fmt::format("{}: {}", path.string(), fault));
+  }
   return model;
 }
 

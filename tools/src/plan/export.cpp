@@ -62,7 +62,7 @@ void add_npy_file(Output& output) {
   if (output.tensors.size() != 1) {
     throw Error(ErrorCode::kInvalidArgument,
                 fmt::format("a .npy file holds one tensor, but {} are chosen, such as \"{}\" and "
-                            "\"{}\"; name one with --tensor",
+                            "\"{}\"; name one with `tensors`",
                             output.tensors.size(), output.tensors[0].name, output.tensors[1].name));
   }
   PlannedTensor& tensor = output.tensors[0];

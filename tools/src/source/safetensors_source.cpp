@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "model/diffusion.h"
 #include "model/keys.h"
+#include "text/utf8.h"
 
 namespace quantmill {
 namespace {
@@ -49,15 +51,21 @@ Metadata imported_metadata(const Checkpoint& checkpoint, std::string_view archit
 }  // namespace
 
 Source safetensors_source(const Checkpoint& checkpoint, std::string_view architecture) {
+  require_utf8(architecture, "the architecture");
   Source source;
   source.kind = Source::Kind::kSafetensors;
   source.metadata = imported_metadata(checkpoint, architecture);
   source.inputs = inputs_of(checkpoint.files);
+  source.warnings = checkpoint.warnings;
+  std::vector<std::string_view> names;
   for (const Checkpoint::Weight& weight : checkpoint.weights) {
+    names.emplace_back(weight.name);
     SourceTensor& tensor = source.tensors.emplace_back(NamedTensor(weight.name, weight.tensor));
     tensor.kept_type = kept_type(weight);
     if (weight.scale) tensor.values = scaled(tensor.values, stored({weight.name, *weight.scale}));
   }
+  std::string warning = diffusion_warning(architecture_of(source.metadata), names);
+  if (!warning.empty()) source.warnings.push_back(std::move(warning));
   return source;
 }
 

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "quantmill/tools/text/choices.h"
+#include "text/utf8.h"
 
 namespace quantmill {
 namespace {
@@ -67,6 +68,7 @@ std::vector<std::string> rule_items(const std::string& line) {
 }  // namespace
 
 std::vector<TypeRule> parse_type_rules(std::string_view text) {
+  require_utf8(text, "the text of the rules");
   std::vector<TypeRule> rules;
   std::istringstream lines{std::string(text)};
   for (std::string line; std::getline(lines, line);) {

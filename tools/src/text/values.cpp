@@ -10,6 +10,7 @@
 #include "quantmill/tools/text/values.h"
 #include "text/ascii.h"
 #include "text/numbers.h"
+#include "text/utf8.h"
 
 namespace quantmill {
 namespace {
@@ -99,12 +100,24 @@ std::string_view first_fitting(std::string_view text,
   return std::rbegin(types)[0];
 }
 
+bool is_template_key(std::string_view key) { return contains(key, "chat_template"); }
+
+/// Runners take a template that is there for the model's, and would then send it empty prompts.
+void refuse_blank_template(std::string_view text) {
+  for (const std::string_view blank : {"\uFEFF", "\u00A0", "\u200B", "\u3000"}) {
+    while (trimmed(text).starts_with(blank)) text = trimmed(text).substr(blank.size());
+  }
+  if (trimmed(text).empty()) {
+    throw Error(ErrorCode::kInvalidArgument, "the template is empty; to have none, remove the key");
+  }
+}
+
 /// Runners refuse a known key of another type than they expect, so the name counts before the text.
 std::string_view new_key_type(std::string_view key, std::string_view text) {
   const auto ends_in = [&](std::initializer_list<std::string_view> endings) {
     return std::ranges::any_of(endings, [&](std::string_view end) { return key.ends_with(end); });
   };
-  if (contains(key, "chat_template")) return "string";
+  if (is_template_key(key)) return "string";
   const auto list = nlohmann::json::parse(text, nullptr, false);
   if (list.is_array() && !list.empty()) {
     if (list.front().is_string()) return "string[]";
@@ -139,6 +152,7 @@ void set_from_text(Metadata& metadata, std::string_view key, std::string_view te
   if (key.empty() || key.size() > limits::kKeyBytes || key.find('\0') != std::string_view::npos) {
     throw Error(ErrorCode::kInvalidArgument, "a key must have 1 to 65535 bytes, and no NUL");
   }
+  require_utf8(key, fmt::format("the key \"{:.100}\"", printable(key)));
   std::string name = lower_case(type);
   if (const Value* old_value = metadata.find(key); name.empty() && old_value != nullptr) {
     name = old_value->type_name();
@@ -146,6 +160,8 @@ void set_from_text(Metadata& metadata, std::string_view key, std::string_view te
     name = new_key_type(key, text);
   }
   try {
+    require_utf8(text, "the value");
+    if (is_template_key(key)) refuse_blank_template(text);
     metadata.set(key, typed_value(text, name));
   } catch (const Error& error) {
     throw error.within(key);

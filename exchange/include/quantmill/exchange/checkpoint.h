@@ -22,7 +22,7 @@ struct Checkpoint {
   };
 
   /// open_safetensors(), then read() with the config.json of the same folder, if there is one.
-  static Checkpoint open(const std::filesystem::path& path);
+  static Checkpoint open(const std::filesystem::path& path, const SafetensorsOptions& options = {});
 
   /// Pairs FP8 weights with their scales, and drops the markers and activation scales that mean
   /// nothing once those are applied. It reads no weights, and is safe on untrusted input. Throws
@@ -34,6 +34,7 @@ struct Checkpoint {
   std::vector<std::filesystem::path> files;  ///< Those that were read.
   /// The tensor or class that shows this to be a language model. Empty if nothing does.
   std::string language_model_sign;
+  std::vector<std::string> warnings;  ///< The faults and warnings of its files.
 };
 
 }  // namespace quantmill

@@ -27,6 +27,13 @@ struct Safetensors {
   std::vector<Entry> tensors;  ///< In the order of their bytes.
   std::map<std::string, std::string> metadata = {};
   std::vector<std::filesystem::path> files = {};  ///< Those that were read, the index too.
+  std::vector<std::string> faults = {};           ///< What `force` passed.
+  std::vector<std::string> warnings = {};         ///< Such as that a last shard may be missing.
+};
+
+struct SafetensorsOptions {
+  /// Passes spare bytes after a file's last tensor, which the format forbids.
+  bool force = false;
 };
 
 /// Whether `path` is for open_safetensors(), judging by its first bytes or else its name.
@@ -34,11 +41,16 @@ bool is_safetensors(const std::filesystem::path& path);
 
 /// Maps a model, given its file, any of its shards, its index or its folder. Only entries of that
 /// folder are read; links among them are followed. Errors name the file, and kShardSet means that
-/// the shards and the index disagree.
-Safetensors open_safetensors(const std::filesystem::path& path);
+/// a shard is missing, or that the shards and the index disagree.
+Safetensors open_safetensors(const std::filesystem::path& path,
+                             const SafetensorsOptions& options = {});
+
+/// One file alone, even if it is a shard of a set.
+Safetensors open_safetensors_shard(const std::filesystem::path& path,
+                                   const SafetensorsOptions& options = {});
 
 /// One file in memory. The tensors share its bytes.
-Safetensors parse_safetensors(const Bytes& file);
+Safetensors parse_safetensors(const Bytes& file, const SafetensorsOptions& options = {});
 
 /// Writes one file, a tensor at a time. Throws as SafetensorsLayout does, and kIo.
 void write_safetensors(const Safetensors& contents, std::ostream& output);

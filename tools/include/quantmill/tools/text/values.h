@@ -12,7 +12,8 @@ namespace quantmill {
 /// `type` is a name such as "u32", "string" or "f32[]", in any letter case. Without it a key keeps
 /// its type, and a new one gets the type that runners expect of its name, or else that its text
 /// suggests.
-/// Throws kInvalidArgument, naming the key, if the type cannot hold the value exactly as meant.
+/// Throws kInvalidArgument, naming the key, if the type cannot hold the value exactly as meant,
+/// if the key or the text is not UTF-8, and for a chat template of only white space.
 void set_from_text(Metadata& metadata, std::string_view key, std::string_view text,
                    std::string_view type = {});
 
