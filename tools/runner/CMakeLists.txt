@@ -1,30 +1,52 @@
 # The optional part that runs models: the library quantmill::calibrate and quantmill-calibrate.
-set(QUANTMILL_LLAMA_PREFIX "$ENV{QUANTMILL_PEER}" CACHE PATH "Where llama.cpp is installed")
-set(hints HINTS ${QUANTMILL_LLAMA_PREFIX} PATH_SUFFIXES include lib)
-find_path(QUANTMILL_LLAMA_INCLUDE llama.h ${hints})
-find_library(QUANTMILL_LLAMA_LIBRARY llama ${hints})
-find_library(QUANTMILL_LLAMA_GGML ggml ${hints})
-find_library(QUANTMILL_LLAMA_GGML_BASE ggml-base ${hints})
-# One library with BLAS and LAPACK. That beside libllama is best, as the two then share threads.
-find_library(QUANTMILL_LAPACK_LIBRARY NAMES mkl_rt openblas NAMES_PER_DIR ${hints})
-if(NOT (QUANTMILL_LLAMA_INCLUDE AND QUANTMILL_LLAMA_LIBRARY AND QUANTMILL_LLAMA_GGML
-        AND QUANTMILL_LLAMA_GGML_BASE AND QUANTMILL_LAPACK_LIBRARY))
-  message(STATUS "quantmill-calibrate is not built: it needs libllama, and MKL or OpenBLAS")
+set(QUANTMILL_LLAMA_PREFIX "" CACHE PATH "Where llama.cpp is installed")
+
+# Nothing is cached, so that naming another prefix takes effect in an existing build.
+if(QUANTMILL_LLAMA_PREFIX)
+  set(places PATHS ${QUANTMILL_LLAMA_PREFIX} NO_DEFAULT_PATH)
+else()
+  set(places HINTS ENV QUANTMILL_PEER)
+endif()
+find_library(llama_library llama ${places} PATH_SUFFIXES lib lib64 NO_CACHE)
+if(NOT llama_library)
+  message(STATUS "quantmill-calibrate is not built: it needs libllama (scripts/build-llama)")
+  return()
+endif()
+
+# The headers and ggml must be those of this very libllama.
+cmake_path(GET llama_library PARENT_PATH llama_folder)
+set(beside HINTS ${llama_folder} ${llama_folder}/../include NO_CACHE)
+find_path(llama_include llama.h NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH ${beside})
+find_library(ggml_library ggml NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH ${beside})
+find_library(ggml_base_library ggml-base NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH ${beside})
+find_library(lapack_library NAMES openblas mkl_rt NAMES_PER_DIR ${beside})
+if(NOT (llama_include AND ggml_library AND ggml_base_library AND lapack_library))
+  message(WARNING "quantmill-calibrate is not built: besides ${llama_library} it needs llama.h, "
+                  "libggml, and OpenBLAS (libopenblas-dev) or MKL")
   return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(calibrate ${sources})
-# A conda prefix has its own copies of many system headers, so it is searched last.
-target_compile_options(quantmill_calibrate PRIVATE "SHELL:-idirafter ${QUANTMILL_LLAMA_INCLUDE}")
+if(lapack_library MATCHES "mkl_rt[^/]*$")
+  set(set_blas_threads MKL_Set_Num_Threads)
+else()
+  set(set_blas_threads openblas_set_num_threads)
+endif()
+target_compile_definitions(quantmill_calibrate PRIVATE QUANTMILL_SET_BLAS_THREADS=${set_blas_threads})
+# A conda prefix has its own copies of system headers, so only includes in quotes may see it.
+target_compile_options(quantmill_calibrate PRIVATE "SHELL:-iquote \"${llama_include}\"")
 # Its C++ and OpenMP libraries may be newer than the system's, and libllama needs them. So the
 # program is linked with the system's, and runs with the prefix's, which CMake would warn of.
-cmake_path(GET QUANTMILL_LLAMA_LIBRARY PARENT_PATH llama_folder)
+# Unlike a RUNPATH, an RPATH also serves the libraries that libllama itself needs.
 target_link_libraries(quantmill_calibrate
   PUBLIC quantmill::tools
-  PRIVATE fmt::fmt OpenMP::OpenMP_CXX -Wl,--allow-shlib-undefined,-rpath,${llama_folder}
-          -Wl,${QUANTMILL_LLAMA_LIBRARY},${QUANTMILL_LLAMA_GGML},${QUANTMILL_LLAMA_GGML_BASE}
-          -Wl,${QUANTMILL_LAPACK_LIBRARY})
+  PRIVATE fmt::fmt OpenMP::OpenMP_CXX
+          -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,${llama_folder}
+          -Wl,${llama_library},${ggml_library},${ggml_base_library},${lapack_library})
 
 quantmill_add_program(quantmill_calibrate_program quantmill-calibrate main.cpp)
 target_link_libraries(quantmill_calibrate_program PRIVATE quantmill::calibrate)
+# Installing removes the folders that CMake itself added to the RPATH, and libllama's may be one.
+set_property(TARGET quantmill_calibrate_program APPEND PROPERTY INSTALL_RPATH ${llama_folder})
+set_property(TARGET quantmill_calibrate_program PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)

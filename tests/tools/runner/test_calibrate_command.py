@@ -45,20 +45,37 @@ def imatrix(calibrated_llama):
     return Path("c.gguf")
 
 
+@pytest.mark.parametrize("preset", ["COPY", "Q4_0"])
 @pytest.mark.parametrize("shape", ["llama", "moe"])
-def test_the_imatrix_is_the_one_that_llama_imatrix_writes(calibrate, peer, request, text, shape):
-    model = request.getfixturevalue(shape)
+def test_the_imatrix_is_the_one_that_llama_imatrix_writes(
+    calibrate, quantmill, peer, request, text, shape, preset
+):
+    """libllama repacks Q4_0 weights as it loads them, which must not hide their products."""
+    model = "model.gguf"
+    quantmill("quantize", request.getfixturevalue(shape), model, preset)
     calibrate(model, text, "ours.gguf", "--chunks", 3)
     flags = ["-f", text, "--chunks", 3, "-b", 64, "--process-output", "--no-ppl", *INFERENCE]
     peer("llama-imatrix", "-m", model, "-o", "peer.gguf", *flags, env=ONE_THREAD)
     ours, theirs = tensors_of("ours.gguf"), tensors_of("peer.gguf")
+    # The current llama-imatrix adds statistics for its own reports.
+    theirs = {name: t for name, t in theirs.items() if not name.endswith((".in_sum", ".stats"))}
     assert ours.keys() == theirs.keys()
     for name, tensor in theirs.items():
         np.testing.assert_allclose(ours[name].data.ravel(), tensor.data.ravel(), rtol=1e-3)
     for key in ("imatrix.chunk_count", "imatrix.chunk_size"):
         assert keys_of("ours.gguf")[key] == keys_of("peer.gguf")[key]
-    peer("llama-quantize", "--imatrix", "ours.gguf", model, "quantized.gguf", "Q4_K_M", 1)
-    assert keys_of("quantized.gguf")["quantize.imatrix.entries_count"][1] == len(ours) // 2
+    flags = ["--allow-requantize", "--imatrix", "ours.gguf"]
+    peer("llama-quantize", *flags, model, "quantized.gguf", "Q4_K_M", 1)
+    quantmill("quantize", "--allow-requantize", "--imatrix", "peer.gguf", model, "q.gguf", "Q4_K_M")
+    for file in ("quantized.gguf", "q.gguf"):
+        assert keys_of(file)["quantize.imatrix.entries_count"][1] == len(ours) // 2
+
+
+def test_feedback_is_the_same_on_several_threads(quantmill, calibrated_llama, llama, text):
+    quantmill("calibrate", llama, text, "-o", "c.gguf", "-c", 64, "-t", 3)
+    several = tensors_of("c.feedback.gguf")
+    for name, tensor in tensors_of(calibrated_llama.with_suffix(".feedback.gguf")).items():
+        np.testing.assert_allclose(several[name].data, tensor.data, rtol=1e-3, atol=1e-3)
 
 
 def test_weights_that_share_an_input_share_its_feedback(calibrated_llama):

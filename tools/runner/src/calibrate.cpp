@@ -50,7 +50,7 @@ Widths widths_within(const std::vector<SharedInput>& inputs, const CalibrateOpti
   return widths;
 }
 
-CalibratedInput finish(const SharedInput& input, std::span<Moments> matrices) {
+CalibratedInput finish(const SharedInput& input, std::span<Moments> matrices, int threads) {
   CalibratedInput result = {.weights = input.weights, .has_experts = input.has_experts};
   for (Moments& moments : matrices) {
     result.squares.insert(result.squares.end(), moments.squares().begin(), moments.squares().end());
@@ -60,7 +60,7 @@ CalibratedInput finish(const SharedInput& input, std::span<Moments> matrices) {
                               input.weights.front()));
     }
     result.tokens.push_back(static_cast<float>(moments.tokens()));
-    result.feedback.push_back(moments.take_feedback());
+    result.feedback.push_back(moments.take_feedback(threads));
   }
   return result;
 }
@@ -88,8 +88,8 @@ Plan calibrate(const CalibrateOptions& options) {
   plan_calibration(calibration, options.output, sources, options.force);
   const std::string text = read_text_file(options.text);
 
-  ModelRunner runner(model, options.context,
-                     options.threads > 0 ? options.threads : omp_get_max_threads());
+  const int threads = options.threads > 0 ? options.threads : omp_get_max_threads();
+  ModelRunner runner(model, options.context, threads);
   const std::vector<std::int32_t> tokens = runner.tokenize(text);
   calibration.chunks = tokens.size() / options.context;
   if (options.chunks > 0) calibration.chunks = std::min(calibration.chunks, options.chunks);
@@ -116,13 +116,13 @@ Plan calibrate(const CalibrateOptions& options) {
     const auto part = std::span(tokens).subspan(chunk * options.context, options.context);
     runner.run({part.begin(), part.end()},
                [&](std::size_t input, std::size_t matrix, std::span<const float> rows) {
-                 moments[input][matrix].add(rows);
+                 moments[input][matrix].add(rows, threads);
                });
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     report(calibration.chunks +
            2 * static_cast<double>(input) / static_cast<double>(inputs.size()));
-    calibration.inputs.push_back(finish(inputs[input], moments[input]));
+    calibration.inputs.push_back(finish(inputs[input], moments[input], threads));
   }
 
   Plan plan = plan_calibration(calibration, options.output, sources, options.force);

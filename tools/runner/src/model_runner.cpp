@@ -1,14 +1,20 @@
 #include "model_runner.h"
 
 #include <fmt/core.h>
-#include <ggml-backend.h>
-#include <llama.h>
 
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "quantmill/tensor/error.h"
+
+// These headers give functions the names of structs.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
+#include "ggml-backend.h"
+#include "llama.h"
+#pragma GCC diagnostic pop
 
 namespace quantmill {
 namespace {
@@ -39,6 +45,19 @@ void fetch(const ggml_tensor* tensor, std::vector<std::byte>& bytes) {
   bytes.resize(ggml_nbytes(tensor));
   ggml_backend_tensor_get(tensor, bytes.data(), 0, bytes.size());
 }
+
+// The successors of these calls are not in b9222.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+/// Runs tokens that follow the earlier ones, and says whether that went well.
+bool decode_tokens(llama_context* context, std::span<std::int32_t> tokens) {
+  // The last layer and the output see only the tokens whose logits are asked for.
+  std::vector<std::int8_t> wanted(tokens.size(), 1);
+  llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<std::int32_t>(tokens.size()));
+  batch.logits = wanted.data();
+  return llama_decode(context, batch) == 0;
+}
+#pragma GCC diagnostic pop
 
 }  // namespace
 
@@ -119,15 +138,11 @@ void ModelRunner::run(std::vector<std::int32_t> tokens, const Observer& observer
   if (llama_vocab_get_add_bos(vocabulary)) tokens[0] = llama_vocab_bos(vocabulary);
   llama_memory_clear(llama_get_memory(context_.get()), true);
   observer_ = observer ? &observer : nullptr;
-  // The last layer and the output see only the tokens whose logits are asked for.
-  std::vector<std::int8_t> wanted(kBatchTokens, 1);
   for (std::size_t done = 0; done < tokens.size(); done += kBatchTokens) {
     const auto count = std::min<std::size_t>(kBatchTokens, tokens.size() - done);
-    llama_batch batch = llama_batch_get_one(&tokens[done], static_cast<std::int32_t>(count));
-    batch.logits = wanted.data();
-    const int status = llama_decode(context_.get(), batch);
+    const bool went_well = decode_tokens(context_.get(), std::span(tokens).subspan(done, count));
     if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
-    if (status != 0) throw failure("run it");
+    if (!went_well) throw failure("run it");
   }
 }
 

@@ -3,17 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
-// BLAS and LAPACK. The last arguments are the lengths of the strings, which Fortran expects.
-extern "C" {
-void ssyrk_(const char* triangle, const char* transpose, const int* n, const int* k,
-            const float* alpha, const float* a, const int* a_stride, const float* beta, float* c,
-            const int* c_stride, std::size_t, std::size_t);
-void dpotrf_(const char* triangle, const int* n, double* a, const int* stride, int* info,
-             std::size_t);
-void dtrtri_(const char* triangle, const char* diagonal, const int* n, double* a, const int* stride,
-             int* info, std::size_t, std::size_t);
-}
+#include "linear_algebra.h"
 
 namespace quantmill {
 namespace {
@@ -60,7 +52,8 @@ struct PanelFactors {
 
 /// With the columns in reverse, H = L·Lᵀ is an ordinary Cholesky factoring. D is the square of L's
 /// diagonal, and R is the inverse of L once that diagonal is divided out. False if it breaks down.
-bool factor_panel(std::span<const float> sums, double damping, const PanelFactors& out) {
+bool factor_panel(std::span<const float> sums, double damping, int threads,
+                  const PanelFactors& out) {
   const std::size_t n = out.pivots.size();
   std::vector<double> matrix(n * n);
   const auto at = [&](std::size_t i, std::size_t j) -> double& {
@@ -76,10 +69,7 @@ bool factor_panel(std::span<const float> sums, double damping, const PanelFactor
     at(j, j) = at(j, j) * 1.001 + 1;
   }
 
-  const int size = static_cast<int>(n);
-  int info = 0;
-  dpotrf_("L", &size, matrix.data(), &size, &info, 1);
-  if (info != 0) return false;
+  if (!factor_cholesky(matrix, n, threads)) return false;
   for (std::size_t i = 0; i < n; ++i) {
     double joint = 0;
     for (std::size_t j = i; j / 8 == i / 8; ++j) joint += at(i, j) * at(i, j);
@@ -89,13 +79,13 @@ bool factor_panel(std::span<const float> sums, double damping, const PanelFactor
   for (std::size_t j = 0; j < n; ++j) {
     for (std::size_t i = 0; i <= j; ++i) at(i, j) /= at(j, j);
   }
-  dtrtri_("L", "U", &size, matrix.data(), &size, &info, 1, 1);
+  if (!invert_unit_triangle(matrix, n, threads)) return false;
   for (std::size_t j = 0; j < n; ++j) {
     for (std::size_t i = 0; i <= j; ++i) {
       out.carry[Feedback::carry_index(i, j)] = static_cast<float>(at(i, j));
     }
   }
-  return info == 0 && std::ranges::max(out.joint_pivots) <= Feedback::kMaxPivot;
+  return std::ranges::max(out.joint_pivots) <= Feedback::kMaxPivot;
 }
 
 }  // namespace
@@ -109,25 +99,22 @@ std::uint64_t Moments::bytes_for(std::size_t columns, std::size_t width) noexcep
   return sizeof(float) * ((columns - rest) * width + rest * rest);
 }
 
-void Moments::add(std::span<const float> rows) {
+void Moments::add(std::span<const float> rows, int threads) {
   const std::size_t columns = squares_.size();
   for (std::size_t at = 0; at < rows.size(); at += columns) {
     for (std::size_t i = 0; i < columns; ++i) squares_[i] += double{rows[at + i]} * rows[at + i];
   }
-  const int count = static_cast<int>(rows.size() / columns);
-  const int stride = static_cast<int>(columns);
-  const float one = 1;
+  const std::size_t count = rows.size() / columns;
   for (std::size_t first = 0; width_ != 0 && first < columns; first += width_) {
     const std::size_t n = std::min(width_, columns - first);
     if (tokens_ == 0) panels_.emplace_back(n * n);
-    const int size = static_cast<int>(n);
-    ssyrk_("L", "N", &size, &count, &one, &rows[first], &stride, &one,
-           panels_[first / width_].data(), &size, 1, 1);
+    add_outer_products({.values = &rows[first], .count = count, .length = n, .stride = columns},
+                       panels_[first / width_], threads);
   }
   tokens_ += count;
 }
 
-std::optional<StoredFeedback> Moments::take_feedback() {
+std::optional<StoredFeedback> Moments::take_feedback(int threads) {
   const std::vector<std::vector<float>> panels = std::move(panels_);
   const std::size_t columns = squares_.size();
   if (panels.empty() || tokens_ < std::max<std::size_t>(64, std::min(columns, width_) / 4)) {
@@ -146,7 +133,7 @@ std::optional<StoredFeedback> Moments::take_feedback() {
     const double damping = damping_for(squares, tokens_);
     const auto carry =
         result.carry.writable_values<float>().subspan(Feedback::carry_values(first, width_));
-    if (damping == 0 || !factor_panel(panels[first / width_], damping,
+    if (damping == 0 || !factor_panel(panels[first / width_], damping, threads,
                                       {order, pivots.subspan(first, n),
                                        pivots.subspan(columns + first, n), carry})) {
       return std::nullopt;

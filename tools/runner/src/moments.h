@@ -19,7 +19,7 @@ class Moments {
   /// The memory that the joint moments take, once a token has come.
   static std::uint64_t bytes_for(std::size_t columns, std::size_t width) noexcept;
 
-  void add(std::span<const float> rows);
+  void add(std::span<const float> rows, int threads);
 
   std::uint64_t tokens() const noexcept { return tokens_; }
   /// Each column's sum of squares.
@@ -27,7 +27,7 @@ class Moments {
 
   /// Damps and factors the joint moments, and frees them. Empty if there are none, or if they rest
   /// on so few tokens that plain importance does as well.
-  std::optional<StoredFeedback> take_feedback();
+  std::optional<StoredFeedback> take_feedback(int threads);
 
  private:
   std::size_t width_;

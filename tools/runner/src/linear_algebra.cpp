@@ -1,0 +1,82 @@
+#include "linear_algebra.h"
+
+#include <omp.h>
+
+#include <algorithm>
+
+// The last arguments are the lengths of the strings, which Fortran expects.
+extern "C" {
+void sgemm_(const char* transpose_a, const char* transpose_b, const int* m, const int* n,
+            const int* k, const float* alpha, const float* a, const int* a_stride, const float* b,
+            const int* b_stride, const float* beta, float* c, const int* c_stride, std::size_t,
+            std::size_t);
+void ssyrk_(const char* triangle, const char* transpose, const int* n, const int* k,
+            const float* alpha, const float* a, const int* a_stride, const float* beta, float* c,
+            const int* c_stride, std::size_t, std::size_t);
+void dpotrf_(const char* triangle, const int* n, double* a, const int* stride, int* info,
+             std::size_t);
+void dtrtri_(const char* triangle, const char* diagonal, const int* n, double* a, const int* stride,
+             int* info, std::size_t, std::size_t);
+void QUANTMILL_SET_BLAS_THREADS(int threads);
+}
+
+namespace quantmill {
+namespace {
+
+constexpr std::size_t kTile = 256;
+/// OpenBLAS is commonly built with buffers for no more callers than this.
+constexpr int kMostCallers = 64;
+
+void set_blas_threads(int threads) {
+  // An OpenBLAS that is built on OpenMP changes OpenMP's default too.
+  const int usual = omp_get_max_threads();
+  QUANTMILL_SET_BLAS_THREADS(threads);
+  omp_set_num_threads(usual);
+}
+
+}  // namespace
+
+// This runs between libllama's operations. Idle threads spin for a while, so a pool of the BLAS's
+// own and libllama's would take the cores from each other. Instead the OpenMP threads, which
+// libllama uses too, each give a tile to a BLAS of one thread.
+void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads) {
+  set_blas_threads(1);
+  const int count = static_cast<int>(rows.count);
+  const int stride = static_cast<int>(rows.stride);
+  const int size = static_cast<int>(rows.length);
+  const float one = 1;
+  const std::size_t tiles = (rows.length + kTile - 1) / kTile;
+#pragma omp parallel for schedule(dynamic) num_threads(std::min(threads, kMostCallers))
+  for (std::size_t tile = 0; tile < tiles * tiles; ++tile) {
+    const std::size_t left = tile / tiles * kTile;
+    const std::size_t top = tile % tiles * kTile;
+    const int width = static_cast<int>(std::min(kTile, rows.length - left));
+    const int height = static_cast<int>(std::min(kTile, rows.length - top));
+    float* corner = &sums[left * rows.length + top];
+    if (top == left) {
+      ssyrk_("L", "N", &width, &count, &one, rows.values + left, &stride, &one, corner, &size, 1,
+             1);
+    } else if (top > left) {
+      sgemm_("N", "T", &height, &width, &count, &one, rows.values + top, &stride,
+             rows.values + left, &stride, &one, corner, &size, 1, 1);
+    }
+  }
+}
+
+bool factor_cholesky(std::span<double> square, std::size_t size, int threads) {
+  set_blas_threads(threads);
+  const int n = static_cast<int>(size);
+  int info = 0;
+  dpotrf_("L", &n, square.data(), &n, &info, 1);
+  return info == 0;
+}
+
+bool invert_unit_triangle(std::span<double> square, std::size_t size, int threads) {
+  set_blas_threads(threads);
+  const int n = static_cast<int>(size);
+  int info = 0;
+  dtrtri_("L", "U", &n, square.data(), &n, &info, 1, 1);
+  return info == 0;
+}
+
+}  // namespace quantmill
