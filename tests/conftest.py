@@ -1,8 +1,9 @@
 """Fixtures for the tests that run the built command, llama.cpp and gguf-py.
 
-QUANTMILL_BUILD names the build folder, QUANTMILL_PEER where scripts/build-llama put llama.cpp, and
-QUANTMILL_SHARED the folder with the test data that the repository may not hold. A test that needs
-something absent is skipped. With CI=true it fails instead, so that CI cannot pass by skipping.
+QUANTMILL_BUILD names the build folder, QUANTMILL_PEER where scripts/build-llama put llama.cpp,
+QUANTMILL_OLDEST_PEER the prefix of llama.cpp b9222, and QUANTMILL_SHARED the folder with the test
+data that the repository may not hold. A test that needs something absent is skipped. With CI=true
+it fails instead, so that CI cannot pass by skipping.
 """
 
 import functools
@@ -85,12 +86,21 @@ def quantmill(quantmill_path):
     return functools.partial(run_program, quantmill_path)
 
 
+def llama_prefix(variable, name):
+    cache = folder_from("QUANTMILL_CACHE", Path.home() / ".cache/quantmill")
+    prefix = folder_from(variable, cache / name)
+    require(prefix / "bin/llama-quantize", name)
+    return prefix
+
+
 @pytest.fixture(scope="session")
 def peer_prefix():
-    cache = folder_from("QUANTMILL_CACHE", Path.home() / ".cache/quantmill")
-    prefix = folder_from("QUANTMILL_PEER", cache / "llama.cpp")
-    require(prefix / "bin/llama-quantize", "llama.cpp")
-    return prefix
+    return llama_prefix("QUANTMILL_PEER", "llama.cpp")
+
+
+@pytest.fixture(scope="session")
+def oldest_peer_prefix():
+    return llama_prefix("QUANTMILL_OLDEST_PEER", "llama.cpp-b9222")
 
 
 @pytest.fixture(scope="session")

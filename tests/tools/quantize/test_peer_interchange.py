@@ -66,6 +66,21 @@ def test_shards_are_the_peers_and_merge_undoes_its_split(quantmill, peer, moe, c
     assert Path("merged.gguf").read_bytes() == Path("whole.gguf").read_bytes()
 
 
+@pytest.mark.parametrize("shape", ["llama", "moe"])
+def test_llama_cpp_runs_the_usual_presets_and_a_size_target(
+    quantmill, kld, request, data_dir, shape
+):
+    model = request.getfixturevalue(shape)
+    flags = ["--imatrix", data_dir / f"imatrix/tiny-{shape}.imatrix.gguf", model]
+    presets = ["Q8_0", "Q6_K", "IQ4_XS", "Q3_K_M", "IQ2_M"]
+    quantmill("quantize", *flags, "./", ",".join(presets))
+    quantmill("quantize", *flags, "sized.gguf", "--target-bpw", 4.5)
+    files = [f"tiny-{shape}-{preset}.gguf" for preset in presets]
+    *losses, sized = kld(model, *files, "sized.gguf")
+    assert losses == sorted(losses)
+    assert losses[0] < sized < losses[-1] < 0.1
+
+
 def test_llama_cpp_runs_our_shards_edits_and_pruned_models(quantmill, kld, llama):
     quantmill("quantize", llama, "whole.gguf", "Q4_0")
     quantmill(
