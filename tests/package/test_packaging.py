@@ -8,34 +8,24 @@ import pytest
 
 
 @pytest.fixture(scope="module")
-def prefix(run, build_dir, tmp_path_factory):
-    """The CPack archive, which holds what `cmake --install` does, unpacked elsewhere."""
-    folder = tmp_path_factory.mktemp("archive")
-    run("cpack", "--config", build_dir / "CPackConfig.cmake", "-B", folder)
-    (archive,) = folder.glob("*.tar.gz")
-    moved = tmp_path_factory.mktemp("moved")
-    run("tar", "-xf", archive, "-C", moved, "--strip-components=1")
-    shutil.rmtree(folder)
-    return moved
-
-
-@pytest.fixture(scope="module")
 def libraries(prefix):
     return next(prefix.rglob("libquantmill.so")).parent
 
 
 @pytest.fixture
-def consumer(run, source_dir, odd_files, tmp_path):
+def consumer(run, source_dir, released, odd_files, tmp_path):
     """consumer(*options): builds consumer/, tries its programs, and returns their folder."""
 
     def build(*options):
         source = shutil.copytree(source_dir / "tests/package/consumer", tmp_path / "consumer")
         shutil.copy(source_dir / "examples/load.cpp", source)
+        for name in ("fetched", "installed"):
+            (source / f"{name}.cmake").write_text(released[name])
         folder = tmp_path / "build"
         run("cmake", "-S", source, "-B", folder, "-G", "Ninja", *options)
         run("cmake", "--build", folder)
         model = odd_files / "set/tiny-00001-of-00003.gguf"
-        assert "256 F16 values" in run(folder / "loader", model).stdout
+        assert "256 F16 values" in run(folder / "runner", model).stdout
         for name in ("shared", "static"):
             assert run(folder / name, model).stdout == "13 tensors\n"
             assert (
@@ -50,6 +40,13 @@ def test_the_archive_quantizes_a_model(run, prefix, odd_files, tmp_path):
     program = prefix / "bin/quantmill"
     run(program, "quantize", odd_files / "clean.gguf", tmp_path / "out.gguf", "Q4_K_M")
     assert "Q4_K" in run(program, "info", "--summary", tmp_path / "out.gguf").stdout
+
+
+def test_the_archive_calibrates_a_model(run, prefix, built, data_dir, source_dir, tmp_path):
+    built("bin/quantmill-calibrate")
+    inputs = [data_dir / "sample.gguf", source_dir / "LICENSE", "-c", 64, "-t", 1]
+    run(prefix / "bin/quantmill", "calibrate", *inputs, "-o", tmp_path / "c.gguf")
+    assert (tmp_path / "c.feedback.gguf").exists()
 
 
 @pytest.mark.parametrize(("library", "flag"), [("libquantmill.so", "-D"), ("libquantmill.a", "-g")])
@@ -80,7 +77,7 @@ def test_pkg_config_builds_a_c_program(run, libraries, source_dir, odd_files, tm
 def test_find_package(run, consumer, prefix, odd_files):
     folder = consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(folder / "tools", odd_files / "clean.gguf").stdout == "0 errors, 14 hashes\n"
-    assert "omp.so" not in run("readelf", "-d", folder / "loader").stdout
+    assert "omp.so" not in run("readelf", "-d", folder / "runner").stdout
 
 
 def test_fetch_content_builds_the_loader_without_openmp(run, consumer, source_dir, tmp_path):
