@@ -1,6 +1,6 @@
 # One Google Benchmark program of every source file here. Its rows come in pairs with llama.cpp's.
 if(NOT TARGET peer::ggml)
-  message(STATUS "Not building the benchmarks: llama.cpp was not found (set QUANTMILL_PEER)")
+  message(STATUS "Not building the benchmarks: llama.cpp was not found (see scripts/build-llama)")
   return()
 endif()
 

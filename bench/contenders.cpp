@@ -4,8 +4,6 @@
 #include <ggml.h>
 
 #include <cstdint>
-#include <cstdlib>
-#include <stdexcept>
 
 #include "quantmill/quant/isa.h"
 
@@ -37,7 +35,7 @@ class KernelSet : public Contender {
 
 class Ggml : public Contender {
  public:
-  Ggml(std::string label, void* library) : Contender(std::move(label), true), library_(library) {}
+  Ggml() : Contender("ggml", true) {}
 
   bool can_encode(DType type, bool with_importance) const override {
     return is_known(type) && type_info(type).kind != TypeKind::kActivations &&
@@ -47,15 +45,14 @@ class Ggml : public Contender {
 
   void select(DType type) override {
     type_ = id(type);
-    encode_ = find<decltype(&ggml_quantize_chunk)>("ggml_quantize_chunk");
     decode_ = decoder(type);
   }
   void encode(std::span<const float> values, std::size_t row_length, std::span<std::byte> blocks,
               const EncodeOptions& options) const override {
-    encode_(type_, values.data(), blocks.data(), 0,
-            static_cast<std::int64_t>(values.size() / row_length),
-            static_cast<std::int64_t>(row_length),
-            options.importance.empty() ? nullptr : options.importance.data());
+    ggml_quantize_chunk(type_, values.data(), blocks.data(), 0,
+                        static_cast<std::int64_t>(values.size() / row_length),
+                        static_cast<std::int64_t>(row_length),
+                        options.importance.empty() ? nullptr : options.importance.data());
   }
   void decode(std::span<const std::byte> blocks, std::span<float> values) const override {
     decode_(blocks.data(), values.data(), static_cast<std::int64_t>(values.size()));
@@ -65,22 +62,15 @@ class Ggml : public Contender {
   static ggml_type id(DType type) { return static_cast<ggml_type>(type); }
   static bool is_known(DType type) { return static_cast<int>(type) < GGML_TYPE_COUNT; }
 
-  template <typename Function>
-  Function find(const std::string& symbol) const {
-    return reinterpret_cast<Function>(dlsym(library_, symbol.c_str()));
-  }
-
-  ggml_to_float_t decoder(DType type) const {
-    const ggml_type_traits* traits =
-        find<decltype(&ggml_get_type_traits)>("ggml_get_type_traits")(id(type));
+  static ggml_to_float_t decoder(DType type) {
+    const ggml_type_traits* traits = ggml_get_type_traits(id(type));
     if (traits->to_float != nullptr) return traits->to_float;
     // Q8_K has a decoder that the table of traits leaves out.
-    return find<ggml_to_float_t>(std::string("dequantize_row_") + traits->type_name);
+    const std::string symbol = std::string("dequantize_row_") + traits->type_name;
+    return reinterpret_cast<ggml_to_float_t>(dlsym(RTLD_DEFAULT, symbol.c_str()));
   }
 
-  void* library_;
   ggml_type type_ = GGML_TYPE_F32;
-  decltype(&ggml_quantize_chunk) encode_ = nullptr;
   ggml_to_float_t decode_ = nullptr;
 };
 
@@ -89,13 +79,7 @@ class Ggml : public Contender {
 const std::vector<std::unique_ptr<Contender>>& contenders() {
   static const auto kAll = [] {
     std::vector<std::unique_ptr<Contender>> all;
-    all.push_back(std::make_unique<Ggml>("ggml", RTLD_DEFAULT));
-    if (const char* path = std::getenv("QUANTMILL_GGML_NATIVE")) {
-      // Without deep binding, its inner calls would go to the generic build that is linked in.
-      void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
-      if (library == nullptr) throw std::runtime_error(dlerror());
-      all.push_back(std::make_unique<Ggml>("ggml-native", library));
-    }
+    all.push_back(std::make_unique<Ggml>());
     for (std::string_view isa : available_isas()) all.push_back(std::make_unique<KernelSet>(isa));
     return all;
   }();

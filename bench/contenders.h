@@ -29,8 +29,7 @@ class Contender {
   const bool is_peer;
 };
 
-/// "ggml", then "ggml-native" if QUANTMILL_GGML_NATIVE names a second libggml-base, then each of
-/// quantmill's kernel sets, the fastest last.
+/// "ggml", then each of quantmill's kernel sets, the fastest last.
 const std::vector<std::unique_ptr<Contender>>& contenders();
 
 }  // namespace quantmill::bench

@@ -16,8 +16,9 @@ DEFAULT_SUITES = ["kernels", "whole", "check"]
 
 
 def find_suites() -> dict[str, ModuleType]:
-    names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
-    return {name: importlib.import_module(f"{suites.__name__}.{name}") for name in names}
+    modules = pkgutil.walk_packages(suites.__path__, f"{suites.__name__}.")
+    names = [module.name for module in modules if not module.ispkg]
+    return {name.rpartition(".")[2]: importlib.import_module(name) for name in names}
 
 
 def make_parser(known: dict[str, ModuleType]) -> argparse.ArgumentParser:

@@ -1,30 +1,20 @@
-"""Runs rows of the Google Benchmark program, and builds the second peer for it."""
+"""Runs rows of the Google Benchmark program."""
 
 import argparse
 import json
-import shutil
 import statistics
-import sys
-import tarfile
 from collections.abc import Mapping
-from pathlib import Path
 
-from .cache import cached_file, scratch
 from .programs import BUILD, BenchError, run
-from .report import Row, machine
+from .report import Row
 
 PROGRAM = BUILD / "bin/quantmill-bench"
-NATIVE_SOURCE = "llama-cpp-python==0.3.23"
 PEER_NAME = "ggml"
-NATIVE_NAME = "ggml-native"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("kernels")
     group.add_argument("--isas", nargs="+", metavar="ISA", help="default: all but baseline")
-    group.add_argument(
-        "--native", action="store_true", help="also measure a ggml built with -march=native"
-    )
 
 
 def row_names() -> list[list[str]]:
@@ -47,28 +37,6 @@ def weight_types(options: argparse.Namespace) -> list[str]:
     if unknown := set(options.types or []) - set(known):
         raise BenchError(f"the peer has no weight type {min(unknown)}")
     return [name for name in known if name in (options.types or known)]
-
-
-def native_ggml() -> Path:
-    """libggml-base from PyPI's source package of llama.cpp, compiled for this processor."""
-
-    def make(path: Path) -> None:
-        with scratch() as folder:
-            download = ["download", "--no-deps", "--no-binary", "llama-cpp-python", NATIVE_SOURCE]
-            run([sys.executable, "-m", "pip", *download, "-d", folder])
-            with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-                archive.extractall(folder, filter="data")
-            source = next(folder.glob("*/vendor/llama.cpp"))
-            build = folder / "build"
-            flags = [f"-DCMAKE_{language}_FLAGS=-march=native" for language in ("C", "CXX")]
-            flags += ["-DCMAKE_BUILD_TYPE=Release", "-DLLAMA_BUILD_COMMON=OFF"]
-            run(["cmake", "-G", "Ninja", "-S", source, "-B", build, *flags])
-            run(["cmake", "--build", build, "--target", "ggml-base"])
-            shutil.copy(build / "bin/libggml-base.so", path)
-
-    host = machine()
-    recipe = [NATIVE_SOURCE, host["processor"], host["vectors"]]
-    return cached_file("native/libggml-base.so", recipe, make)
 
 
 def measure_rows(

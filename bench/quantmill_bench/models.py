@@ -9,20 +9,30 @@ from pathlib import Path
 import gguf
 
 from .cache import cached_file, cached_result, key
-from .convert import SOURCES, convert
-from .programs import CACHE, PEER_RELEASE, QUANTMILL, ROOT, BenchError, Command, log, peer, run
+from .programs import (
+    CACHE,
+    QUANTMILL,
+    ROOT,
+    BenchError,
+    Command,
+    judge,
+    log,
+    peer,
+    peer_version,
+    run,
+)
+from .sources import SOURCES, downloaded
 
 CONTEXT = 512
-CALIBRATION_CHUNKS = 32
 TEXTS = ("prose", "code")
 
 # Runs are spread over the cores as whole processes, which is faster than llama.cpp's threads.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 INFERENCE: Command = ("-c", CONTEXT, "-t", 1, "--fit", "off")
 
 
 def infer(program: str, *args: str | int | Path) -> str:
-    result = run([peer(program), *INFERENCE, *args], ONE_THREAD)
+    result = run([judge(program), *INFERENCE, *args], ONE_THREAD)
     return result.stdout + result.stderr
 
 
@@ -73,6 +83,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--chunks", type=int, metavar="N", help="evaluate N chunks of 512 tokens (default: 16)"
     )
+    group.add_argument(
+        "--calibration-chunks", type=int, default=32, metavar="N", help="default: 32"
+    )
 
 
 @dataclass(frozen=True)
@@ -80,12 +93,20 @@ class RealModel:
     name: str
     texts: Path
     chunks: int
+    calibration_chunks: int
+
+    @property
+    def folder(self) -> Path:
+        return downloaded(SOURCES[self.name].repository)
 
     @property
     def path(self) -> Path:
+        """The 16-bit model. Each build converts it again, and equal bytes keep their results."""
         source = SOURCES[self.name]
         return cached_file(
-            f"models/{self.name}.gguf", [source.repository], lambda path: convert(source, path)
+            f"models/{self.name}.gguf",
+            [source.repository, source.floats, QUANTMILL],
+            lambda path: run([QUANTMILL, "quantize", self.folder, path, source.floats]),
         )
 
     @property
@@ -110,19 +131,19 @@ class RealModel:
         return path
 
     def imatrix_arguments(self) -> Command:
-        text: Command = ["-f", self.text("calibration"), "--chunks", CALIBRATION_CHUNKS]
+        text: Command = ["-f", self.text("calibration"), "--chunks", self.calibration_chunks]
         return ["-m", self.path, *text, "--process-output", "--no-ppl"]
 
     def imatrix(self) -> Path:
         arguments = self.imatrix_arguments()
         return cached_file(
             f"models/{self.name}.imatrix.gguf",
-            [PEER_RELEASE, *arguments],
+            [peer_version(), *arguments],
             lambda path: infer("llama-imatrix", *arguments, "-o", path),
         )
 
     def calibrate_arguments(self) -> Command:
-        limits: Command = ["-c", CONTEXT, "--chunks", CALIBRATION_CHUNKS]
+        limits: Command = ["-c", CONTEXT, "--chunks", self.calibration_chunks]
         return ["calibrate", self.path, self.text("calibration"), *limits]
 
     def moments(self, width: int | None = None) -> Path:
@@ -130,11 +151,13 @@ class RealModel:
         narrower: Command = ["--width", width] if width else []
         arguments = [*self.calibrate_arguments(), *narrower]
         # The program itself changes with every kernel, so its own sources stand for it.
-        sources = sorted((ROOT / "tools/runner/src").iterdir())
-        sources.append(ROOT / "tools/src/importance/feedback_file.cpp")
+        sources = [
+            *sorted(ROOT.glob("tools/runner/src/*")),
+            *sorted(ROOT.glob("tools/src/importance/*")),
+        ]
         return cached_file(
             f"models/{self.name}.moments{width or ''}.gguf",
-            [PEER_RELEASE, *sources, *arguments],
+            [peer_version(), *sources, *arguments],
             lambda path: run([QUANTMILL, *arguments, "-o", path]),
         )
 
@@ -153,7 +176,7 @@ class RealModel:
             path.with_suffix(".perplexity").write_text(str(perplexity))
 
         name = f"models/{self.name}.{text}.{self.chunks}.kld"
-        return cached_file(name, [PEER_RELEASE, *arguments], make)
+        return cached_file(name, [peer_version(), *arguments], make)
 
     def perplexity(self, text: str) -> float:
         return float(self.base(text).with_suffix(".perplexity").read_text())
@@ -161,7 +184,7 @@ class RealModel:
     def kld(self, quantized: Path, text: str) -> float:
         """The mean KL divergence of a file from this model. Equal bytes are judged only once."""
 
-        def judge() -> dict[str, float]:
+        def compute() -> dict[str, float]:
             log(f"judging {quantized.name} on {text}")
             kld = perplexity_figure(
                 r"Mean\s+KLD:",
@@ -170,20 +193,21 @@ class RealModel:
             )
             return {"kld": kld}
 
-        recipe: Command = ["kld", PEER_RELEASE, quantized, *self._base_arguments(text)]
-        return float(cached_result(recipe, judge)["kld"])
+        recipe: Command = ["kld", peer_version(), quantized, *self._base_arguments(text)]
+        return float(cached_result(recipe, compute)["kld"])
 
     def quantized_by_peer(self, preset: str, flags: Command = ()) -> Path:
         arguments = [*flags, self.path]
         return cached_file(
             f"quantized/{self.name}.{preset}.{key(arguments)[:12]}.gguf",
-            [PEER_RELEASE],
+            [peer_version()],
             lambda path: run([peer("llama-quantize"), *arguments, path, preset, 1]),
         )
 
 
 def chosen_models(
-    options: argparse.Namespace, default: tuple[str, ...] = tuple(SOURCES), chunks: int = 16
+    options: argparse.Namespace, default: tuple[str, ...] = ("smollm2", "pythia"), chunks: int = 16
 ) -> list[RealModel]:
     texts = options.texts or CACHE / "texts"
-    return [RealModel(name, texts, options.chunks or chunks) for name in options.models or default]
+    counts = options.chunks or chunks, options.calibration_chunks
+    return [RealModel(name, texts, *counts) for name in options.models or default]

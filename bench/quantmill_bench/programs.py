@@ -1,6 +1,8 @@
 """Where the programs under test are, and how they are run and timed."""
 
+import functools
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -15,11 +17,9 @@ Command = Sequence[str | int | Path]
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("QUANTMILL_CACHE") or Path.home() / ".cache/quantmill").resolve()
 BUILD = Path(os.environ.get("QUANTMILL_BUILD") or ROOT / "build/dev").resolve()
-PEER = Path(os.environ.get("QUANTMILL_PEER") or CACHE / "peer").resolve()
+PEER = Path(os.environ.get("QUANTMILL_PEER") or CACHE / "llama.cpp").resolve()
 
 QUANTMILL = BUILD / "bin/quantmill"
-#: The release of llama.cpp that every ratio and every cached result is against.
-PEER_RELEASE = "b9222"
 
 
 class BenchError(Exception):
@@ -50,6 +50,29 @@ def run(command: Command, env: Mapping[str, str] | None = None) -> subprocess.Co
         tail = "\n".join((result.stdout + result.stderr).splitlines()[-12:])
         raise BenchError(f"{shlex.join(words)} ended with status {result.returncode}:\n{tail}")
     return result
+
+
+@functools.cache
+def peer_version() -> str:
+    """The version that every ratio and every cached result is against."""
+    printed = run([peer("llama-perplexity"), "--version"])
+    found = re.search(r"^version: (.+)", printed.stdout + printed.stderr, re.MULTILINE)
+    if not found:
+        raise BenchError(f"the llama.cpp in {PEER} does not tell its version")
+    return found[1].removesuffix(" (build 0, commit unknown)")
+
+
+@functools.cache
+def judge(program: str) -> Path:
+    """A program of the peer that runs models, if it runs them as a user's CPU generates text."""
+    printed = run([peer("llama-perplexity"), "--list-devices"])
+    _, _, listing = (printed.stdout + printed.stderr).partition("Available devices:")
+    if devices := re.findall(r"^ +(\w+): ", listing, re.MULTILINE):
+        raise BenchError(
+            f"the llama.cpp in {PEER} cannot judge quality, since it computes with {devices[0]}, "
+            "which does not round inputs as its CPU kernels do; build one with scripts/build-llama"
+        )
+    return peer(program)
 
 
 @dataclass(frozen=True, order=True)

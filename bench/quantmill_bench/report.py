@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .programs import PEER_RELEASE, ROOT, BenchError
+from .programs import ROOT, BenchError, peer_version
 
 Row = dict[str, Any]
 MISSING = "–"
@@ -75,7 +75,7 @@ def machine() -> Row:
         "cores": len(os.sched_getaffinity(0)),
         "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         "system": platform.freedesktop_os_release()["PRETTY_NAME"],
-        "peer": f"llama.cpp {PEER_RELEASE}",
+        "peer": f"llama.cpp {peer_version()}",
     }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .cache import scratch
 from .models import RealModel
-from .programs import QUANTMILL, BenchError, Command, run
+from .programs import QUANTMILL, BenchError, Command, judge, run
 from .report import Row, change, number, ratio, table
 
 
@@ -92,6 +92,7 @@ class Verdicts:
     """The rows of a list of trials."""
 
     def __init__(self, trials: Sequence[Trial], options: argparse.Namespace) -> None:
+        judge("llama-perplexity")  # An unfit judge is refused before any work.
         with ThreadPoolExecutor(options.jobs) as pool:
             self.rows = list(pool.map(lambda trial: trial.judge(options.flags), trials))
         self._index = {(row["model"], row["case"], row["mode"]): row for row in self.rows}

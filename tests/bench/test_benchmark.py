@@ -4,12 +4,33 @@ import json
 import sys
 
 import pytest
+from model_files import layers, write_model
 
-from quantmill_bench import cache
+from quantmill_bench import cache, report
 from quantmill_bench.programs import BenchError, timed
 from quantmill_bench.report import MISSING, Report, change, number, table, write_docs
-from quantmill_bench.suites.check import is_english
-from quantmill_bench.suites.kernels import Results, summarize
+from quantmill_bench.suites.quality.check import is_english
+from quantmill_bench.suites.speed.conversion import differing_tensors
+from quantmill_bench.suites.speed.kernels import Results, summarize
+
+
+@pytest.fixture
+def bench(run, source_dir, build_dir, tmp_path):
+    """bench("kernels", ..., peer=prefix): runs the benchmark, with its results in tmp_path."""
+
+    def run_bench(*arguments, peer, status=0):
+        folders = {"PYTHONPATH": source_dir / "bench", "QUANTMILL_BUILD": build_dir}
+        folders |= {"QUANTMILL_PEER": peer, "QUANTMILL_CACHE": tmp_path / "cache"}
+        env = {name: str(folder) for name, folder in folders.items()}
+        command = ["-m", "quantmill_bench", *arguments, "--output", tmp_path]
+        return run(sys.executable, *command, env=env, status=status)
+
+    return run_bench
+
+
+@pytest.fixture(autouse=True)
+def a_version_without_the_peer(monkeypatch):
+    monkeypatch.setattr(report, "peer_version", lambda: "1.0")
 
 
 def test_numbers_keep_three_digits():
@@ -93,11 +114,31 @@ def test_nonsense_is_not_english():
     assert not is_english("ed EE ative qq zx vv kk pl ou rr tt the city", prose)
 
 
-def test_a_kernel_run_reports_both_sides(run, source_dir, build_dir, peer_prefix, built, tmp_path):
+def test_tensors_differ_by_name_shape_or_bytes(tmp_path):
+    tensors = layers(1, "same", "changed", "reshaped", "lost")
+    first = write_model(tmp_path / "first.gguf", tensors)
+    tensors["blk.0.changed.weight"][-1, -1] += 1
+    tensors["blk.0.reshaped.weight"] = tensors["blk.0.reshaped.weight"].reshape(16, -1)
+    del tensors["blk.0.lost.weight"]
+    second = write_model(tmp_path / "second.gguf", dict(reversed(tensors.items())))
+    names = [name.split(".")[2] for name in differing_tensors(first, second)]
+    assert names == ["changed", "lost", "reshaped"]
+
+
+def test_the_current_peer_judges_quality(bench, peer_prefix):
+    assert "| Q4_0 " in bench("tiny", "--presets", "Q4_0", peer=peer_prefix).stdout
+
+
+@pytest.mark.parametrize("suite", ["tiny", "presets"])
+def test_a_judge_with_blas_is_refused(bench, oldest_peer_prefix, suite):
+    errors = bench(suite, "--presets", "Q4_0", peer=oldest_peer_prefix, status=1).stderr
+    assert "cannot judge quality, since it computes with BLAS" in errors
+
+
+def test_a_kernel_run_reports_both_sides(bench, peer_prefix, built, tmp_path):
     built("bin/quantmill-bench")
-    env = {"PYTHONPATH": str(source_dir / "bench"), "QUANTMILL_BUILD": str(build_dir)}
-    arguments = ["kernels", "--types", "Q4_K", "--work", "encode", "decode", "--output", tmp_path]
-    printed = run(sys.executable, "-m", "quantmill_bench", *arguments, env=env).stdout
+    arguments = ["kernels", "--types", "Q4_K", "--work", "encode", "decode"]
+    printed = bench(*arguments, peer=peer_prefix).stdout
     assert "| Q4_K\\* | yes " in printed
 
     results = json.loads((tmp_path / "kernels.json").read_text())

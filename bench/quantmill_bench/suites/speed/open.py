@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..cache import scratch
-from ..micro import PEER_NAME, measure_rows
-from ..programs import ROOT, run
-from ..report import Report, Row, number, ratio, table, times
+from ...cache import scratch
+from ...micro import PEER_NAME, measure_rows
+from ...programs import ROOT, run
+from ...report import Report, Row, number, ratio, table, times
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,11 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
-from ..micro import weight_types
-from ..models import chosen_models
-from ..programs import run
-from ..report import Report
-from ..trials import Trial, Verdicts, chosen_modes
+from ...micro import weight_types
+from ...models import chosen_models
+from ...programs import run
+from ...report import Report
+from ...trials import Trial, Verdicts, chosen_modes
 
 
 def planned_layer_types(trial: Trial) -> set[str]:

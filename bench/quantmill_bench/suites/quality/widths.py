@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ..models import RealModel, chosen_models
-from ..report import Report, change, number, ratio, table
-from ..trials import Trial, Verdicts
+from ...models import RealModel, chosen_models
+from ...report import Report, change, number, ratio, table
+from ...trials import Trial, Verdicts
 
 PRESETS = ["Q3_K_M", "Q4_K_M"]
 #: None is the default, which for these models is whole rows.

@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..models import chosen_models
-from ..report import Report
-from ..trials import Trial, Verdicts, chosen_modes
+from ...models import chosen_models
+from ...report import Report
+from ...trials import Trial, Verdicts, chosen_modes
 
 WITHOUT_IMATRIX = ["Q2_K", "Q3_K_M", "IQ4_XS", "Q4_0", "Q4_K_M"]
 WITH_IMATRIX = ["Q5_K_M", "Q6_K", "Q8_0"]

@@ -10,10 +10,10 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from ..cache import scratch
-from ..models import skeleton
-from ..programs import QUANTMILL, ROOT, BenchError, Command, log, run, timed
-from ..report import Report, Row, number, table, times
+from ...cache import scratch
+from ...models import skeleton
+from ...programs import QUANTMILL, ROOT, BenchError, Command, log, run, timed
+from ...report import Report, Row, number, table, times
 from .whole import SHAPE, copy_job, time_job
 
 FIVE = ("Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K")

@@ -3,11 +3,10 @@
 import argparse
 from statistics import geometric_mean
 
-from ..charts import Curve, quality_chart
-from ..convert import SOURCES
-from ..models import TEXTS, RealModel, chosen_models
-from ..report import Report, Row, change, number, table
-from ..trials import MODES, Trial, Verdicts, chosen_modes
+from ...charts import Curve, quality_chart
+from ...models import TEXTS, RealModel, chosen_models
+from ...report import Report, Row, change, number, table
+from ...trials import MODES, Trial, Verdicts, chosen_modes
 
 PRESETS = ["IQ2_M", "Q2_K", "IQ3_XS", "Q3_K_M", "IQ4_XS", "Q4_0", "Q4_K_M"]
 
@@ -37,12 +36,11 @@ def model_table(
 
 
 def summarize(
-    verdicts: Verdicts, models: list[RealModel], presets: list[str], mode: str, text: str
+    verdicts: Verdicts, model: RealModel, presets: list[str], mode: str, text: str
 ) -> Row | None:
     def quotients(key: str) -> dict[str, float]:
         return {
-            f"{model.name} {preset}": quotient
-            for model in models
+            preset: quotient
             for preset in presets
             if (quotient := verdicts.against_peer(model, preset, mode, key))
         }
@@ -51,7 +49,7 @@ def summarize(
     if not losses:
         return None
     worst = max(losses, key=losses.__getitem__)
-    row: Row = {"mode": mode, "text": text, "cases": len(losses)}
+    row: Row = {"model": model.name, "mode": mode, "text": text, "cases": len(losses)}
     row |= {"geometric_mean": geometric_mean(losses.values()), "worst": losses[worst], "at": worst}
     return row | {"smallest_size": min(sizes), "largest_size": max(sizes)}
 
@@ -59,6 +57,7 @@ def summarize(
 def summary_table(summary: list[Row]) -> str:
     lines = [
         [
+            row["model"],
             MODES[row["mode"]].label.capitalize(),
             row["text"],
             row["cases"],
@@ -68,7 +67,8 @@ def summary_table(summary: list[Row]) -> str:
         ]
         for row in summary
     ]
-    return table(["Mode", "Text", "Cases", "KLD, geometric mean", "Worst", "Size"], lines, labels=2)
+    header = ["Model", "Mode", "Text", "Presets", "KLD, geometric mean", "Worst", "Size"]
+    return table(header, lines, labels=3)
 
 
 def curves(verdicts: Verdicts, model: RealModel, text: str) -> dict[str, Curve]:
@@ -97,11 +97,16 @@ def measure(options: argparse.Namespace) -> Report:
             verdicts, model, presets, ours, texts
         )
 
-    # Where 256 does not divide the rows, a preset's name says little of the types in the file.
-    if counted := [model for model in models if SOURCES[model.name].whole_blocks]:
-        rows = [summarize(verdicts, counted, presets, m, text) for m in ours for text in texts]
-        report.summary = [row for row in rows if row]
+    # Gains differ too much between models for one mean over them to tell anything.
+    rows = [
+        summarize(verdicts, model, presets, mode, text)
+        for model in models
+        for mode in ours
+        for text in texts
+    ]
+    report.summary = [row for row in rows if row]
+    if report.summary:
         report.sections["presets"] = summary_table(report.summary)
-        panels = {model.title: curves(verdicts, model, texts[0]) for model in counted}
+        panels = {model.title: curves(verdicts, model, texts[0]) for model in models}
         report.charts["quality.svg"] = quality_chart(panels)
     return report

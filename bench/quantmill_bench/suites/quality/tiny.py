@@ -6,11 +6,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..cache import cached_file, cached_result, scratch
-from ..models import infer
-from ..predictions import mean_kld, random_text
-from ..programs import PEER_RELEASE, QUANTMILL, ROOT, Command, log, peer, run
-from ..report import MISSING, Report, Row, change, table
+from ...cache import cached_file, cached_result, scratch
+from ...models import infer
+from ...predictions import mean_kld, random_text
+from ...programs import QUANTMILL, ROOT, Command, log, peer, peer_version, run
+from ...report import MISSING, Report, Row, change, table
 
 SHAPES = ("tiny-llama", "tiny-moe")
 TOKENS: Command = ("-c", 64, "--chunks", 32)
@@ -41,7 +41,7 @@ def tiny_model(shape: str) -> Path:
         run([sys.executable, script, shape, path, "--random", "--tokenizer"])
         predict(path, path.with_suffix(".kld"))
 
-    recipe: Command = [PEER_RELEASE, script, random_text(), *TOKENS]
+    recipe: Command = [peer_version(), script, random_text(), *TOKENS]
     return cached_file(f"models/{shape}-runnable.gguf", recipe, make)
 
 
@@ -52,7 +52,7 @@ def kld(model: Path, file: Path) -> float:
         with scratch() as folder:
             return {"kld": mean_kld(base, predict(file, folder / "other.kld"))}
 
-    return float(cached_result(["kld", PEER_RELEASE, file, base], judge)["kld"])
+    return float(cached_result(["kld", peer_version(), file, base], judge)["kld"])
 
 
 def compare(shape: str, preset: str, imatrix: bool) -> Row | None:
@@ -69,7 +69,7 @@ def compare(shape: str, preset: str, imatrix: bool) -> Row | None:
         run(command)
         theirs = cached_file(
             f"quantized/{shape}.{preset}{'.imatrix' * imatrix}.gguf",
-            [PEER_RELEASE, model, *flags],
+            [peer_version(), model, *flags],
             lambda path: run([peer("llama-quantize"), *flags, model, path, preset, 1]),
         )
         row: Row = {"model": shape, "case": preset, "imatrix": imatrix}

@@ -12,9 +12,9 @@ from typing import Any
 import gguf
 import numpy as np
 
-from ..models import RealModel
-from ..programs import BUILD, BenchError
-from ..report import Report, Row, number, table, times
+from ...models import RealModel
+from ...programs import BUILD, BenchError
+from ...report import Report, Row, number, table, times
 
 SIDE = 4096
 TYPES = ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S"]

@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..convert import SOURCES
-from ..models import TEXTS, chosen_models
-from ..report import Report, Row, number, table
+from ...models import TEXTS, chosen_models
+from ...report import Report, Row, number, table
+from ...sources import SOURCES
 
 
 def measure(options: argparse.Namespace) -> Report:

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median_low
 
-from ..cache import scratch
-from ..charts import speed_chart
-from ..models import skeleton
-from ..programs import QUANTMILL, Command, Cost, log, peer, run, timed
-from ..report import Report, Row, number, ratio, table, times
+from ...cache import scratch
+from ...charts import speed_chart
+from ...models import skeleton
+from ...programs import QUANTMILL, Command, Cost, log, peer, run, timed
+from ...report import Report, Row, number, ratio, table, times
 
 SHAPE = "llama-3.2-1b"
 SHARD_SIZE = "600M"
@@ -39,7 +39,7 @@ CASES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("suite whole").add_argument
+    add = parser.add_argument_group("timed jobs").add_argument
     add("--cases", nargs="+", choices=CASES, default=list(CASES), help="only these jobs")
     add(
         "--peer-cases",
@@ -48,8 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=list(CASES),
         help="run the peer only in these, or in none; its IQ jobs take several minutes each",
     )
-    add("--layers", type=int, metavar="N", help="use N layers instead of 16")
+    add("--layers", type=int, metavar="N", help="use N layers of a made-up model")
     add("--threads", type=int, default=2, metavar="N", help="default: 2")
+
+
+def warm(file: Path) -> None:
+    """Lets every program find its input in the page cache."""
+    with file.open("rb") as source, Path("/dev/null").open("wb") as nowhere:
+        shutil.copyfileobj(source, nowhere)
 
 
 def time_job(job: Job, repeat: int) -> Row:
@@ -107,9 +113,7 @@ def copy_job(model: Path, size: int) -> Job:
 def measure_case(name: str, options: argparse.Namespace) -> dict[str, Row]:
     model, imatrix = skeleton(SHAPE, options.layers)
     repeat = options.repeat or 3
-    # Every program finds its input in the page cache.
-    with model.open("rb") as source, Path("/dev/null").open("wb") as nowhere:
-        shutil.copyfileobj(source, nowhere)
+    warm(model)
     costs = {}
     with scratch() as inputs:
         for role, job in jobs_of(name, model, imatrix, options.threads, inputs).items():

@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..micro import PEER_NAME, case_name, kernel_sets, measure_rows, weight_types
-from ..models import chosen_models
-from ..report import Report, change, ratio, table
+from ...micro import PEER_NAME, case_name, kernel_sets, measure_rows, weight_types
+from ...models import chosen_models
+from ...report import Report, change, ratio, table
 
 
 def measure(options: argparse.Namespace) -> Report:

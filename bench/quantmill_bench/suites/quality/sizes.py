@@ -3,9 +3,9 @@
 import argparse
 from itertools import pairwise
 
-from ..models import chosen_models
-from ..report import Report, number, table
-from ..trials import Trial, Verdicts
+from ...models import chosen_models
+from ...report import Report, number, table
+from ...trials import Trial, Verdicts
 
 BITS = ["2.8", "3.1", "3.4", "3.7", "4.0", "4.4", "4.8", "5.4", "6.2", "7.2"]
 

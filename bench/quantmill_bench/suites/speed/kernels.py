@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from ..micro import NATIVE_NAME, PEER_NAME, case_name, kernel_sets, measure_rows, native_ggml
-from ..report import MISSING, Report, Row, change, number, ratio, table, times
+from ...micro import PEER_NAME, case_name, kernel_sets, measure_rows
+from ...report import MISSING, Report, Row, change, number, ratio, table, times
 
 WORKS = ("setup", "encode", "effort", "decode", "stream")
 DECODING = {"decode": "in cache", "stream": "into 1 GiB"}
@@ -46,10 +46,10 @@ class Results:
     def get(self, name: str, counter: str = "values_per_second") -> float | None:
         return self.rows.get(name, {}).get(counter)
 
-    def speedup(
-        self, work: str, dtype: str, isa: str, importance: bool = False, peer: str = PEER_NAME
-    ) -> float | None:
-        ours, theirs = (self.get(case_name(work, dtype, who, importance)) for who in (isa, peer))
+    def speedup(self, work: str, dtype: str, isa: str, importance: bool = False) -> float | None:
+        ours, theirs = (
+            self.get(case_name(work, dtype, who, importance)) for who in (isa, PEER_NAME)
+        )
         return ratio(ours, theirs)
 
     def share_of_memset(self, work: str, dtype: str, isa: str) -> float | None:
@@ -69,13 +69,12 @@ def encode_table(results: Results) -> str:
                 number(results.get(theirs), MILLION),
                 number(results.get(ours), MILLION),
                 *(times(results.speedup("encode", dtype, isa, importance)) for isa in results.isas),
-                times(results.speedup("encode", dtype, best, importance, NATIVE_NAME)),
                 number(results.get(ours, "error")),
                 change(ratio(results.get(ours, "error"), results.get(theirs, "error"))),
             ]
         )
     header = ["Type", "Importance", "ggml, M/s", "quantmill, M/s", *results.isas]
-    return table([*header, "Against native", "Error", "Against ggml's"], lines, labels=2)
+    return table([*header, "Error", "Against ggml's"], lines, labels=2)
 
 
 def effort_table(results: Results) -> str:
@@ -99,12 +98,11 @@ def decode_table(results: Results) -> str:
             number(results.get(case_name("decode", dtype, PEER_NAME)), MILLION),
             number(results.get(case_name("decode", dtype, best)), MILLION),
             *(times(results.speedup("decode", dtype, isa)) for isa in results.isas),
-            times(results.speedup("decode", dtype, best, peer=NATIVE_NAME)),
             *(number(results.share_of_memset(w, dtype, best), 0.01, "%") for w in DECODING),
         ]
         for dtype in results.types("decode") or results.types("stream")
     ]
-    header = ["Type", "ggml, M/s", "quantmill, M/s", *results.isas, "Against native"]
+    header = ["Type", "ggml, M/s", "quantmill, M/s", *results.isas]
     return table([*header, "In cache, of memset", "Into 1 GiB, of memset"], lines)
 
 
@@ -123,19 +121,15 @@ def summarize(results: Results) -> list[Row]:
         return [dtype for dtype in results.types(work) if not dtype.endswith("F16")]
 
     for isa in results.isas:
-        for peer in (PEER_NAME, NATIVE_NAME) if isa == results.isas[0] else (PEER_NAME,):
-            for searching, kind in ((True, "searching"), (False, "rounding")):
-                speedups = [
-                    (
-                        dtype + ", importance" * given,
-                        results.speedup("encode", dtype, isa, given, peer),
-                    )
-                    for dtype, given in results.encode_cases()
-                    if dtype in blocks("encode") and peer_searches(dtype, given) == searching
-                ]
-                add(f"Encoding, {kind} cases, against {peer}", isa, speedups)
-            speedups = [(t, results.speedup("decode", t, isa, peer=peer)) for t in blocks("decode")]
-            add(f"Decoding in cache, against {peer}", isa, speedups)
+        for searching, kind in ((True, "searching"), (False, "rounding")):
+            speedups = [
+                (dtype + ", importance" * given, results.speedup("encode", dtype, isa, given))
+                for dtype, given in results.encode_cases()
+                if dtype in blocks("encode") and peer_searches(dtype, given) == searching
+            ]
+            add(f"Encoding, {kind} cases, against {PEER_NAME}", isa, speedups)
+        speedups = [(dtype, results.speedup("decode", dtype, isa)) for dtype in blocks("decode")]
+        add(f"Decoding in cache, against {PEER_NAME}", isa, speedups)
         for work, where in DECODING.items():
             shares = [(dtype, results.share_of_memset(work, dtype, isa)) for dtype in blocks(work)]
             add(f"Decoding {where}, against memset", isa, shares)
@@ -170,9 +164,8 @@ def summary_text(results: Results, summary: list[Row]) -> str:
 
 def measure(options: argparse.Namespace) -> Report:
     isas = kernel_sets(options)
-    env = {"QUANTMILL_GGML_NATIVE": str(native_ggml())} if options.native else {}
     types = "|".join(options.types or ["[^/]+"])
-    who = "|".join([PEER_NAME, NATIVE_NAME, *isas])
+    who = "|".join([PEER_NAME, *isas])
     patterns = {
         "setup": f"setup/({types})/({PEER_NAME}|{isas[0]})/",
         "encode": f"encode/({types})/({who})/(importance/)?min_time",
@@ -181,7 +174,7 @@ def measure(options: argparse.Namespace) -> Report:
         "stream": f"stream/(F32/memset|({types})/({who}))/",
     }
     pattern = "|".join(f"^{patterns[work]}" for work in options.work)
-    results = Results(measure_rows(pattern, options.repeat, env), isas)
+    results = Results(measure_rows(pattern, options.repeat), isas)
     summary = summarize(results)
     sections = {
         "encode": encode_table(results),

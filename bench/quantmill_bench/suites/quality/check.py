@@ -3,11 +3,11 @@
 import argparse
 import re
 
-from ..cache import scratch
-from ..models import INFERENCE, ONE_THREAD, chosen_models
-from ..programs import peer, run
-from ..report import Report
-from ..trials import Trial, Verdicts
+from ...cache import scratch
+from ...models import INFERENCE, ONE_THREAD, chosen_models
+from ...programs import judge, run
+from ...report import Report
+from ...trials import Trial, Verdicts
 
 PRESET = "Q4_K_M"
 PROMPT = "The history of the city begins"
@@ -25,7 +25,7 @@ def continuation(trial: Trial) -> str:
         file = folder / "model.gguf"
         run(trial.command(file))
         sampling = ["-p", PROMPT, "-n", "40", "--temp", "0", "--repeat-penalty", "1.2", "-no-cnv"]
-        program = peer("llama-completion")
+        program = judge("llama-completion")
         printed = run([program, "-m", file, "--check-tensors", *INFERENCE, *sampling], ONE_THREAD)
     return " ".join(printed.stdout.split())
 

@@ -1,12 +1,12 @@
-"""Time to calibrate and quantize GPT-2, against llama-imatrix and llama-quantize."""
+"""Time to calibrate and quantize SmolLM2, against llama-imatrix and llama-quantize."""
 
 import argparse
 from dataclasses import asdict
 
-from ..cache import scratch
-from ..models import CONTEXT, chosen_models
-from ..programs import QUANTMILL, Command, peer, timed
-from ..report import Report, Row, number, table, times
+from ...cache import scratch
+from ...models import CONTEXT, chosen_models
+from ...programs import QUANTMILL, Command, peer, timed
+from ...report import Report, Row, number, table, times
 
 PRESET = "Q4_K_M"
 
@@ -14,7 +14,7 @@ PRESET = "Q4_K_M"
 def measure(options: argparse.Namespace) -> Report:
     rows: list[Row] = []
     lines = []
-    for model in chosen_models(options, default=("gpt2",)):
+    for model in chosen_models(options, default=("smollm2",)):
         programs: dict[str, tuple[Command, Command]] = {
             "llama.cpp": (
                 [peer("llama-imatrix"), "-c", CONTEXT, *model.imatrix_arguments()],
