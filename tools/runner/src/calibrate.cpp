@@ -43,7 +43,7 @@ Widths widths_within(const std::vector<SharedInput>& inputs, const CalibrateOpti
     if (&width == &widths.plain && width == kNarrowest) {
       throw Error(
           ErrorCode::kLimit,
-          fmt::format("the moments of this model need --max-memory {} or more", bytes(widths)));
+          fmt::format("the moments of this model need `max_memory` {} or more", bytes(widths)));
     }
     width = std::max(halved(width), kNarrowest);
   }
@@ -95,8 +95,8 @@ Plan calibrate(const CalibrateOptions& options) {
   if (options.chunks > 0) calibration.chunks = std::min(calibration.chunks, options.chunks);
   if (calibration.chunks == 0) {
     throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("{}: its {} tokens do not fill one chunk of {}; give more text or a "
-                            "smaller -c",
+                fmt::format("{}: its {} tokens do not fill one chunk of {}; give more text or "
+                            "shorter chunks",
                             options.text.string(), tokens.size(), options.context));
   }
 
@@ -128,7 +128,7 @@ Plan calibrate(const CalibrateOptions& options) {
   Plan plan = plan_calibration(calibration, options.output, sources, options.force);
   if (widths.experts == 0 && std::ranges::any_of(inputs, &SharedInput::has_experts)) {
     plan.warnings.push_back(fmt::format(
-        "the experts get no error feedback, since their moments do not fit --max-memory {}",
+        "the experts get no error feedback, since their moments do not fit `max_memory` {}",
         format_size(options.max_memory)));
   }
   return plan;

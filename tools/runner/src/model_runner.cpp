@@ -82,7 +82,7 @@ ModelRunner::ModelRunner(const Model& model, std::uint32_t context, int threads)
       most > 0 && context > static_cast<std::uint32_t>(most)) {
     throw Error(
         ErrorCode::kInvalidArgument,
-        fmt::format("chunks of {} tokens exceed the model's context of {}; give a smaller -c",
+        fmt::format("chunks of {} tokens exceed the model's context of {}; give shorter chunks",
                     context, most));
   }
   llama_context_params params = llama_context_default_params();
