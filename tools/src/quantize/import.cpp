@@ -1,22 +1,30 @@
 #include "quantmill/tools/import.h"
 
-#include <fmt/core.h>
+#include <optional>
+#include <utility>
 
+#include "convert/convert.h"
+#include "convert/hub.h"
 #include "quantmill/exchange/checkpoint.h"
 #include "source/safetensors_source.h"
 
 namespace quantmill {
 namespace {
 
-Source import_unless_language_model(const Checkpoint& checkpoint, std::string_view architecture) {
-  if (!checkpoint.language_model_sign.empty()) {
-    throw Error(ErrorCode::kUnsupported,
-                fmt::format("this is a language model (see \"{}\"), and quantmill does not map its "
-                            "tensor names and tokenizer to llama.cpp's; run llama.cpp's "
-                            "convert_hf_to_gguf.py on its folder, then quantize the result",
-                            checkpoint.language_model_sign));
+Source under_own_names(const std::filesystem::path& path, const SourceOptions& options) {
+  if (!options.adapters.empty()) {
+    throw Error(ErrorCode::kUnsupported, "adapters can be merged only into a language model")
+        .within(path.string());
   }
-  return safetensors_source(checkpoint, architecture);
+  const Checkpoint checkpoint = Checkpoint::open(path, {.force = options.force});
+  if (options.architecture.empty() && !checkpoint.language_model_sign.empty()) {
+    throw unconverted_error(path, checkpoint.language_model_sign);
+  }
+  try {
+    return safetensors_source(checkpoint, options.architecture);
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
 }
 
 }  // namespace
@@ -25,7 +33,8 @@ Source open_source(const std::filesystem::path& path, std::string_view architect
   return open_source(path, SourceOptions{.architecture = std::string(architecture)});
 }
 
-Source open_source(const std::filesystem::path& path, const SourceOptions& options) {
+Source open_source(const std::filesystem::path& given, const SourceOptions& options) {
+  const std::filesystem::path path = local_model_path(given);
   const std::string& architecture = options.architecture;
   if (!is_safetensors(path)) {
     Model model = Model::open(path);
@@ -36,12 +45,10 @@ Source open_source(const std::filesystem::path& path, const SourceOptions& optio
     }
     return model;
   }
-  const Checkpoint checkpoint = Checkpoint::open(path);
-  try {
-    return import_unless_language_model(checkpoint, architecture);
-  } catch (const Error& error) {
-    throw error.within(path.string());
+  if (architecture.empty()) {
+    if (std::optional<Source> source = convert_checkpoint(path, options)) return *std::move(source);
   }
+  return under_own_names(path, options);
 }
 
 }  // namespace quantmill

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
-
 #include <string>
+#include <string_view>
 #include <vector>
+
 #include "quantmill/tools/quantize.h"
 #include "quantmill/tools/source/open_model.h"
 
@@ -18,21 +18,27 @@ struct Adapter {
 };
 
 struct SourceOptions {
-  /// If not empty, safetensors keep their own names, and this is their architecture.
+  /// If not empty, safetensors are not converted: they keep their own names even if they look
+  /// like a language model, and this is their `general.architecture`.
   std::string architecture = {};
   std::vector<Adapter> adapters = {};
   /// For a checkpoint: `tokenizer.ggml.pre`, where its structure does not tell.
   std::string pre_tokenizer = {};
-  /// Passes spare bytes at the end of a safetensors file.
+  /// Passes spare bytes at the end of a safetensors file, and with a warning the few settings of
+  /// published models that llama.cpp only approximates.
   bool force = false;
 };
 
-/// Opens what open_model() does.
+/// Opens what open_model() does, and a model's folder in the Hub's cache. It reads no weights, and
+/// is safe on untrusted input.
 ///
-/// Tensors from safetensors keep their names and shapes. FP8 weights come with their scales, and
-/// `architecture`, if not empty, becomes `general.architecture`. Throws kUnsupported for a language
-/// model, which needs llama.cpp's converter, and for any other scheme of quantization; and
-/// kInvalidArgument if an architecture is given for GGUF.
+/// A language model's Transformers folder becomes the model that llama.cpp expects, with its
+/// tokenizer. Other safetensors keep their names and shapes, and FP8 weights come with their
+/// scales.
+///
+/// Throws kUnsupported for a class, a setting or a scheme of quantization that cannot be converted,
+/// and kRefused where `force` would pass it; kNotFound, kBadShape or kMalformed if the tensors and
+/// the config disagree; and kInvalidArgument if an architecture is given for GGUF.
 Source open_source(const std::filesystem::path& path, std::string_view architecture = {});
 Source open_source(const std::filesystem::path& path, const SourceOptions& options);
 
