@@ -125,6 +125,69 @@ TEST_F(SafetensorsFolder, AnyPartOpensTheWholeSetWithOrWithoutAnIndex) {
   }
 }
 
+TEST_F(SafetensorsFolder, OnlyAWholeRunOfNumbersOpens) {
+  const auto name_of = [](int number) {
+    return "m-0000" + std::to_string(number) + "-of-00003.safetensors";
+  };
+  // Each bit stands for a shard, from number 0 to number 4.
+  for (unsigned present = 1; present < 32; ++present) {
+    std::string any;
+    for (int number = 0; number < 5; ++number) {
+      std::filesystem::remove(folder_.path(name_of(number)));
+      if ((present >> number & 1U) == 0) continue;
+      any = name_of(number);
+      put_shard(any, std::to_string(number));
+    }
+    for (const std::string& name : {any, std::string()}) {
+      if (present != 0b0111 && present != 0b1110 && present != 0b1111) {
+        EXPECT_TRUE(fails(kShardSet, present < 16 ? "is missing" : "cannot be one of 3", name));
+        continue;
+      }
+      const Safetensors model = open_safetensors(folder_.path(name));
+      EXPECT_EQ(model.tensors.size(), present == 0b1111 ? 4U : 3U);
+      EXPECT_EQ(model.warnings.size(), present == 0b0111 ? 1U : 0U);
+    }
+  }
+}
+
+TEST_F(SafetensorsFolder, AnUnfinishedDownloadTellsOfAnEndThatIsMissing) {
+  put_shard(kFirst, "a");
+  put_shard(kSecond, "b");
+  put("m-00000-of-00002.safetensors.part", "");
+  EXPECT_TRUE(fails(kShardSet, "number 0 is missing"));
+  put_shard("m-00000-of-00002.safetensors", "c");
+  EXPECT_EQ(open_safetensors(folder_.path("")).tensors.size(), 3U);
+}
+
+TEST_F(SafetensorsFolder, NoWayToNameShardsHidesThatOneIsMissing) {
+  for (const auto& [first, second] :
+       {std::pair{"v-1-of-2.fp16.safetensors", "v-2-of-2.fp16.safetensors"},
+        std::pair{"u_001_of_002.safetensors", "u_002_of_002.safetensors"},
+        std::pair{"1-of-2.sft", "2-of-2.sft"}}) {
+    const std::string path = put_shard(first, "a");
+    EXPECT_TRUE(fails(kShardSet, "number 2 is missing", first));
+    put_shard(second, "b");
+    EXPECT_EQ(open_safetensors(path).tensors.size(), 2U);
+  }
+  put("w.safetensors.index.fp16.json",
+      SafetensorsIndex{{{"a", "layer0.safetensors"}, {"b", "layer1.safetensors"}}}.to_json(0));
+  put("broken.safetensors.index.json", "{");
+  const std::string path = put_shard("layer0.safetensors", "a");
+  EXPECT_TRUE(fails(kShardSet, "layer1.safetensors is missing", "layer0.safetensors"));
+  put_shard("layer1.safetensors", "b");
+  EXPECT_EQ(open_safetensors(path).tensors.size(), 2U);
+  EXPECT_EQ(open_safetensors_shard(path).tensors.size(), 1U);
+}
+
+TEST_F(SafetensorsFolder, ForcePassesSpareBytesAtTheEnd) {
+  put_shard(kFirst, "a");
+  put(kSecond, written({{"b", test::two_by_three()}}) + "spare");
+  EXPECT_TRUE(fails(kMalformed, "5 bytes follow the last tensor; `force`"));
+  const Safetensors model = open_safetensors(folder_.path(""), {.force = true});
+  EXPECT_EQ(model.tensors.at(1).tensor, test::two_by_three());
+  EXPECT_EQ(model.faults.size(), 1U);
+}
+
 TEST_F(SafetensorsFolder, ShardsMustAgreeWithTheIndex) {
   put_shard(kFirst, "a");
   put_shard(kSecond, "a");

@@ -1,9 +1,12 @@
 """hash and its manifests, against llama-gguf-hash."""
 
+import hashlib
 import json
 import shutil
 
+import numpy as np
 import pytest
+from model_files import layers, tensors_of, weights, write_model, write_sparse
 
 
 @pytest.fixture
@@ -44,6 +47,32 @@ def test_shards_and_byte_order_change_no_hash(quantmill, odd_files):
     assert (
         hashes("clean.gguf") == hashes("set/tiny-00002-of-00003.gguf") == hashes("big-endian.gguf")
     )
+
+
+def test_a_split_by_layers_is_the_same_model(quantmill, check, tmp_path):
+    tensors = {"output.weight": weights("output", 8, 256)} | layers(4, "ffn_up")
+    whole = write_model(tmp_path / "m.gguf", tensors | {"token_embd.weight": weights("e", 8, 256)})
+    quantmill("split", "--split-by-layers", 2, whole, "set")
+    shards = sorted(tmp_path.glob("set-*"))
+    lines = quantmill("hash", "--all", whole).stdout
+    assert quantmill("hash", "--all", shards[0]).stdout == lines.replace(str(whole), str(shards[0]))
+    assert json.loads(quantmill("diff", "--json", whole, shards[0]).stdout)["identical"]
+
+    stored = b"".join(t.data.tobytes() for shard in shards for t in tensors_of(shard).values())
+    as_stored = hashlib.sha256(stored).hexdigest()
+    assert as_stored not in lines
+    assert check(f"sha256 {as_stored} {shards[0]}", shards[0]).stderr == ""
+    check(f"sha256 {hashlib.sha256(stored[1:]).hexdigest()} {shards[0]}", shards[0], status=1)
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_hash_goes_on_from_one_round_to_the_next(quantmill, tmp_path, threads):
+    shapes = {"a": (1000, 256), "b": (270 << 10, 512), "c": (3, 32)}
+    path = write_sparse(tmp_path / "m.gguf", shapes)
+    result = quantmill("hash", "--sha1", "--json", path, env={"OMP_NUM_THREADS": threads})
+    sizes = [2 * rows * length for rows, length in shapes.values()]
+    expected = [hashlib.sha1(np.zeros(size, np.uint8)).hexdigest() for size in (*sizes, sum(sizes))]
+    assert [line["hash"] for line in json.loads(result.stdout)["hashes"]] == expected
 
 
 def test_a_changed_byte_is_found_in_its_tensor(quantmill, check, model):

@@ -113,6 +113,39 @@ def test_a_template_may_be_saved_in_any_way(quantmill, model):
     assert quantmill("meta", "get", model, "tokenizer.chat_template").stdout == template
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("{{ ü }}\r\nü ".encode() + b"caf\xe9", "not UTF-8: line 2 has the byte \\xe9 at column 6"),
+        ("ok €".encode()[:-1], "not UTF-8: line 1 has the byte \\xe2 at column 4"),
+        (b"", "the template is empty"),
+        ("\ufeff \r\n\t\u00a0\n".encode(), "the template is empty"),
+    ],
+)
+@pytest.mark.parametrize("key", ["tokenizer.chat_template", "tokenizer.chat_template.tool_use"])
+def test_a_template_must_be_text(refused, quantmill, model, key, content, cause):
+    Path("t.jinja").write_bytes(content)
+    words = "meta", "set", model, key, "--from-file", "t.jinja"
+    refused(cause, *words)
+    assert f"t.jinja: {key}: " in quantmill(*words, status=1).stderr
+
+
+def test_no_other_way_in_takes_such_text(refused, model):
+    latin = os.fsdecode(b"caf\xe9")
+    refused("text: the value is not UTF-8", "meta", "set", model, "text", latin)
+    refused("words: the value is not UTF-8", "meta", "set", model, "words", f'["{latin}"]')
+    refused('the key "caf\\xe9" is not UTF-8', "meta", "set", model, latin, "1")
+    further = "meta", "set", model, "text", "a", "--set"
+    refused("the value is not UTF-8", *further, f"general.name={latin}")
+    refused("the template is empty", *further, "tokenizer.chat_template= ")
+    quantize = "quantize", model, "out.gguf", "Q8_0"
+    refused("the value is not UTF-8", *quantize, "--override-kv", f"general.name=str:{latin}")
+    refused("the template is empty", *quantize, "--override-kv", "tokenizer.chat_template=str:")
+    Path("rules.txt").write_bytes(b"ffn_up=Q8_0\nffn\xa0down=Q6_K\n")
+    cause = "rules.txt: the text of the rules is not UTF-8: line 2"
+    refused(cause, *quantize, "--tensor-type-file", "rules.txt")
+
+
 def test_only_the_first_shard_is_rewritten(quantmill, model):
     quantmill("split", "--split-max-tensors", 2, model, "s")
     second = Path("s-00002-of-00002.gguf")

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "commands/commands.h"
+#include "commands/inspected.h"
 #include "flags.h"
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
@@ -22,6 +23,10 @@ struct DiffArguments {
   bool force = false;
 };
 
+Json compared_json(const ComparedTensor& tensor) {
+  return tensor_json(tensor.type(), tensor.shape(), tensor.byte_size());
+}
+
 Json diff_json(const ModelDiff& result) {
   const auto either = [](const auto& side, const auto& make) {
     return side ? make(*side) : Json();
@@ -34,14 +39,15 @@ Json diff_json(const ModelDiff& result) {
   }
   Json unmatched = Json::array();
   for (const auto& [name, before, after] : result.unmatched) {
-    unmatched.push_back(
-        {{"name", name}, {"a", either(before, tensor_json)}, {"b", either(after, tensor_json)}});
+    unmatched.push_back({{"name", name},
+                         {"a", either(before, compared_json)},
+                         {"b", either(after, compared_json)}});
   }
   Json tensors = Json::array();
   for (const TensorDiff& pair : result.tensors) {
     tensors.push_back({{"name", pair.before.name()},
-                       {"a", tensor_json(pair.before)},
-                       {"b", tensor_json(pair.after)},
+                       {"a", compared_json(pair.before)},
+                       {"b", compared_json(pair.after)},
                        {"identical", pair.identical},
                        {"relative_error", pair.distortion.relative_error()},
                        {"max_error", pair.distortion.max_error},
@@ -82,7 +88,7 @@ void print_key_diffs(const std::vector<KeyDiff>& keys) {
 }
 
 void print_unmatched(const std::vector<UnmatchedTensor>& unmatched) {
-  const auto describe = [](const std::optional<NamedTensor>& tensor) {
+  const auto describe = [](const std::optional<ComparedTensor>& tensor) {
     return tensor ? fmt::format("{} {}", type_name(tensor->type()), tensor->shape().to_string())
                   : "-";
   };
@@ -106,14 +112,15 @@ void print_tensor_diffs(const std::vector<TensorDiff>& tensors) {
   if (rows.size() > 1) print_columns("<<<>><", std::move(rows));
 }
 
-int run_diff(const DiffArguments& arguments) {
-  const Model before = Model::open(arguments.before);
-  const Model after = Model::open(arguments.after);
+int run_diff(const Invocation& invocation, const DiffArguments& arguments) {
+  const OpenedModel before = open_and_warn(invocation, arguments.before);
+  const OpenedModel after = open_and_warn(invocation, arguments.after);
   const auto report_on = [&](const ModelDiff& difference) {
-    return plan_report(before, after, difference, *arguments.report, {arguments.force});
+    return plan_report(before.model, after.model, difference, *arguments.report, {arguments.force});
   };
   if (arguments.report) report_on({});  // A bad path is refused before the long part.
   const ModelDiff result = diff(before, after, arguments.threads);
+  for (const std::string& line : result.warnings) invocation.warn(line);
   if (arguments.report) run(report_on(result), {.threads = 1});
   if (arguments.json) {
     print_json(diff_json(result));
@@ -141,14 +148,16 @@ Action define_diff(CLI::App& app) {
   app.add_option("--report", arguments->report, "Write a page on B's errors and bytes")
       ->type_name("FILE.html");
   app.add_flag("-f,--force", arguments->force, "Let that page replace a file of another kind");
-  return [arguments](const Invocation&) { return run_diff(*arguments); };
+  return [arguments](const Invocation& invocation) { return run_diff(invocation, *arguments); };
 }
 
 }  // namespace
 
 Command diff_command() {
   return {"diff", "Compare two models' metadata and values, the worst first.",
-          "  quantmill diff model-BF16.gguf model-Q4_K_M.gguf", define_diff};
+          "  quantmill diff model-BF16.gguf model-Q4_K_M.gguf\n"
+          "  quantmill diff model.safetensors model-Q4_K_M.gguf",
+          define_diff};
 }
 
 }  // namespace quantmill::cli

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "commands/commands.h"
+#include "commands/inspected.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/manifest.h"
 #include "view/json.h"
@@ -51,12 +52,12 @@ int print_hashes(const Model& model, const HashArguments& arguments) {
   return 0;
 }
 
-ManifestCheck check_against(const std::string& path, const Model& model,
+ManifestCheck check_against(const std::string& path, const OpenedModel& opened,
                             const HashArguments& arguments) {
   const Bytes text = map_file(path);
   try {
     const std::vector lines = parse_manifest(as_text(text.span()));
-    return check_manifest(model, lines, arguments.kinds(), !arguments.whole_only);
+    return check_manifest(opened, lines, arguments.kinds(), !arguments.whole_only);
   } catch (const Error& error) {
     throw error.within(path);
   }
@@ -71,9 +72,9 @@ std::string why_check_failed(const ManifestCheck& check) {
                      check.missing.size(), check.missing.front());
 }
 
-int check_hashes(const Invocation& invocation, const Model& model, const std::string& manifest,
-                 const HashArguments& arguments) {
-  const ManifestCheck check = check_against(manifest, model, arguments);
+int check_hashes(const Invocation& invocation, const OpenedModel& opened,
+                 const std::string& manifest, const HashArguments& arguments) {
+  const ManifestCheck check = check_against(manifest, opened, arguments);
   Json list = Json::array();
   for (const auto& [hash, verdict] : check.hashes) {
     if (arguments.json) {
@@ -95,14 +96,14 @@ int check_hashes(const Invocation& invocation, const Model& model, const std::st
   }
   if (check.uncovered > 0) {
     invocation.warn(fmt::format("the manifest does not cover {} of the {} tensors", check.uncovered,
-                                model.tensors().size()));
+                                opened.model.tensors().size()));
   }
   return 0;
 }
 
 Action define_hash(CLI::App& app) {
   const auto arguments = std::make_shared<HashArguments>();
-  app.add_option("FILE", arguments->file, "A model, or any of its shards")->required();
+  app.add_option("FILE", arguments->file, kInspectedHelp)->required();
   constexpr std::array kHelp{"Use xxh64 (the default)", "Use SHA-1", "Use SHA-256",
                              "Give the whole model's UUID"};
   for (std::size_t i = 0; i < kHashKinds.size(); ++i) {
@@ -114,10 +115,10 @@ Action define_hash(CLI::App& app) {
       ->type_name("MANIFEST");
   app.add_flag("--json", arguments->json, "Print one JSON object");
   return [arguments](const Invocation& invocation) {
-    const Model model = Model::open(arguments->file);
+    const OpenedModel opened = open_and_warn(invocation, arguments->file);
     const std::optional<std::string>& manifest = arguments->manifest;
-    return manifest ? check_hashes(invocation, model, *manifest, *arguments)
-                    : print_hashes(model, *arguments);
+    return manifest ? check_hashes(invocation, opened, *manifest, *arguments)
+                    : print_hashes(opened.model, *arguments);
   };
 }
 

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "commands/commands.h"
+#include "commands/inspected.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/summary.h"
@@ -30,22 +31,43 @@ Json group_json(const TensorGroup& group) {
           {"bits_per_weight", group.bits_per_weight()}};
 }
 
+/// Calls `use` with each tensor, the number of its file, and its offset in that.
+template <class Use>
+void for_each_placed(const Model& model, const Use& use) {
+  const std::vector<ModelFile> files = files_of(model);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const ModelFile& file = files[i];
+    for (const NamedTensor& tensor :
+         model.tensors().subspan(file.first_tensor, file.tensor_count)) {
+      use(tensor, i,
+          model.shards().empty()
+              ? static_cast<std::uint64_t>(tensor.stored().data() - file.bytes.data())
+              : tensor.offset());
+    }
+  }
+}
+
 Json info_json(const Model& model, const InfoArguments& arguments) {
   const ModelSummary summary = summarize(model);
-  Json result = {{"file_bytes", summary.file_bytes},
+  const bool is_gguf = !model.shards().empty();
+  Json result = {{"format", is_gguf ? "gguf" : "safetensors"},
+                 {"file_bytes", summary.file_bytes},
                  {"total", group_json(summary.total)},
                  {"by_type", Json::array()},
                  {"by_role", Json::array()},
                  {"shards", Json::array()}};
   for (const TensorGroup& group : summary.by_type) result["by_type"].push_back(group_json(group));
   for (const TensorGroup& group : summary.by_role) result["by_role"].push_back(group_json(group));
-  for (const Shard& shard : model.shards()) {
-    result["shards"].push_back({{"path", shard.name},
-                                {"bytes", shard.bytes.size()},
-                                {"version", shard.version},
-                                {"big_endian", shard.big_endian},
-                                {"alignment", shard.alignment},
-                                {"tensors", shard.tensor_count}});
+  for (const ModelFile& file : files_of(model)) {
+    Json entry = {{"path", file.name}, {"bytes", file.bytes.size()}};
+    if (is_gguf) {
+      const Shard& shard = model.shards()[result["shards"].size()];
+      entry.update({{"version", shard.version},
+                    {"big_endian", shard.big_endian},
+                    {"alignment", shard.alignment}});
+    }
+    entry["tensors"] = file.tensor_count;
+    result["shards"].push_back(std::move(entry));
   }
   if (arguments.summary_only) return result;
 
@@ -55,13 +77,12 @@ Json info_json(const Model& model, const InfoArguments& arguments) {
     metadata.back().update(value_json(value, arguments.full ? kUnshortened : kShownItems));
   }
   Json tensors = Json::array();
-  for (const NamedTensor& tensor : model.tensors()) {
+  for_each_placed(model, [&](const NamedTensor& tensor, std::size_t shard, std::uint64_t offset) {
     tensors.push_back({{"name", tensor.name()}});
-    tensors.back().update(tensor_json(tensor));
-    tensors.back().update({{"role", role_name(role_of(tensor.name()))},
-                           {"shard", tensor.shard()},
-                           {"offset", tensor.offset()}});
-  }
+    tensors.back().update(tensor_json(tensor.type(), tensor.shape(), tensor.byte_size()));
+    tensors.back().update(
+        {{"role", role_name(role_of(tensor.name()))}, {"shard", shard}, {"offset", offset}});
+  });
   result["metadata"] = std::move(metadata);
   result["tensors"] = std::move(tensors);
   return result;
@@ -71,11 +92,17 @@ void print_overview(const Model& model, const ModelSummary& summary) {
   const auto print_line = [](std::string_view label, const std::string& text) {
     fmt::print("{:<14}{}\n", label, printable(text));
   };
-  for (const Shard& shard : model.shards()) {
-    print_line(model.shards().size() == 1 ? "file" : "shard",
-               fmt::format("{} ({}, GGUF version {}, {}-endian, aligned to {})", shard.name,
-                           format_size(shard.bytes.size()), shard.version,
-                           shard.big_endian ? "big" : "little", shard.alignment));
+  const std::vector<ModelFile> files = files_of(model);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    std::string format = "safetensors";
+    if (!model.shards().empty()) {
+      const Shard& shard = model.shards()[i];
+      format = fmt::format("GGUF version {}, {}-endian, aligned to {}", shard.version,
+                           shard.big_endian ? "big" : "little", shard.alignment);
+    }
+    print_line(
+        files.size() == 1 ? "file" : "shard",
+        fmt::format("{} ({}, {})", files[i].name, format_size(files[i].bytes.size()), format));
   }
   for (const std::string_view label : {"name", "architecture"}) {
     const Value* value = model.metadata().find(fmt::format("general.{}", label));
@@ -114,19 +141,18 @@ void print_metadata(const Metadata& metadata, bool full) {
 
 void print_tensor_list(const Model& model) {
   if (model.tensors().empty()) return;
-  const bool sharded = model.shards().size() > 1;
+  const bool sharded = files_of(model).size() > 1;
   std::vector<Cells> rows{{"tensor", "type", "shape", "bytes", sharded ? "shard" : ""}};
-  for (const NamedTensor& tensor : model.tensors()) {
+  for_each_placed(model, [&](const NamedTensor& tensor, std::size_t shard, std::uint64_t) {
     rows.push_back({tensor.name(), std::string(type_name(tensor.type())),
                     tensor.shape().to_string(), format_size(tensor.byte_size()),
-                    sharded ? std::to_string(tensor.shard() + 1) : ""});
-  }
+                    sharded ? std::to_string(shard + 1) : ""});
+  });
   print_columns("<<<>>", std::move(rows));
 }
 
-int run_info(const InfoArguments& arguments) {
-  const Model model =
-      arguments.shard_only ? Model::open_shard(arguments.file) : Model::open(arguments.file);
+int run_info(const Invocation& invocation, const InfoArguments& arguments) {
+  const Model model = open_and_warn(invocation, arguments.file, arguments.shard_only).model;
   if (arguments.json) {
     print_json(info_json(model, arguments));
     return 0;
@@ -144,12 +170,12 @@ int run_info(const InfoArguments& arguments) {
 
 Action define_info(CLI::App& app) {
   const auto arguments = std::make_shared<InfoArguments>();
-  app.add_option("FILE", arguments->file, "A model, or any of its shards")->required();
+  app.add_option("FILE", arguments->file, kInspectedHelp)->required();
   app.add_flag("--summary", arguments->summary_only, "Leave out the metadata and the tensors");
   app.add_flag("--full", arguments->full, "Do not shorten arrays and strings");
   app.add_flag("--shard", arguments->shard_only, "Read this file alone, without the other shards");
   app.add_flag("--json", arguments->json, "Print one JSON object");
-  return [arguments](const Invocation&) { return run_info(*arguments); };
+  return [arguments](const Invocation& invocation) { return run_info(invocation, *arguments); };
 }
 
 }  // namespace

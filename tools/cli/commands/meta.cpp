@@ -60,7 +60,12 @@ int edit_metadata(const Invocation& invocation, const MetaArguments& arguments, 
   } else if (arguments.value) {
     set_from_text(metadata, arguments.key, *arguments.value, arguments.type);
   } else {
-    set_from_text(metadata, arguments.key, read_text_file(*arguments.value_file), arguments.type);
+    const std::string text = read_text_file(*arguments.value_file);
+    try {
+      set_from_text(metadata, arguments.key, text, arguments.type);
+    } catch (const Error& error) {
+      throw error.within(*arguments.value_file);
+    }
     options.other_inputs.emplace_back(*arguments.value_file);
   }
   for (const std::string& key : arguments.further_removals) remove(key);

@@ -52,11 +52,11 @@ Json value_json(const Value& value, std::size_t max_items) {
   return result;
 }
 
-Json tensor_json(const NamedTensor& tensor) {
-  const std::span dims = tensor.shape().dims();
-  return {{"type", type_name(tensor.type())},
+Json tensor_json(DType type, const Shape& shape, std::uint64_t bytes) {
+  const std::span dims = shape.dims();
+  return {{"type", type_name(type)},
           {"shape", std::vector(dims.begin(), dims.end())},
-          {"bytes", tensor.byte_size()}};
+          {"bytes", bytes}};
 }
 
 }  // namespace quantmill::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "quantmill/gguf/model.h"
 #include "view/json.h"
@@ -17,6 +18,6 @@ inline constexpr std::size_t kShownItems = 8;
 Json value_json(const Value& value, std::size_t max_items = kShownItems);
 
 /// An object with `type`, `shape` and `bytes`.
-Json tensor_json(const NamedTensor& tensor);
+Json tensor_json(DType type, const Shape& shape, std::uint64_t bytes);
 
 }  // namespace quantmill::cli

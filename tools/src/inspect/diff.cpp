@@ -1,15 +1,14 @@
 #include "quantmill/tools/diff.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
 #include <tuple>
+#include <unordered_map>
 
-#include "quantmill/gguf/shards.h"
+#include "inspect/compared_model.h"
+#include "inspect/stretches.h"
 #include "quantmill/quant/codec.h"
-#include "quantmill/quant/parallel.h"
-#include "source/scan.h"
 
 namespace quantmill {
 namespace {
@@ -37,70 +36,93 @@ std::span<const std::uint64_t> significant_dims(const Shape& shape) {
   return dims;
 }
 
-void match_tensors(const Model& before, const Model& after, ModelDiff& result) {
-  for (const NamedTensor& tensor : before.tensors()) {
-    const NamedTensor* other = after.find(tensor.name());
-    if (other == nullptr) {
+bool is_decoded(DType type) { return type_info(type).kind != TypeKind::kOpaque; }
+
+bool are_comparable(const ComparedTensor& before, const ComparedTensor& after) {
+  return std::ranges::equal(significant_dims(before.shape()), significant_dims(after.shape())) &&
+         (before.type() == after.type() || (is_decoded(before.type()) && is_decoded(after.type())));
+}
+
+/// What is read of one tensor of a pair.
+struct DiffSide {
+  explicit DiffSide(const ComparedModel::Entry& entry)
+      : blocks(entry.blocks),
+        values(entry.factors ? scaled(entry.blocks, entry.factors) : entry.blocks) {}
+
+  SourcePtr blocks;
+  SourcePtr values;
+};
+
+using DiffPair = std::pair<DiffSide, DiffSide>;
+
+bool same_factors(const SourcePtr& before, const SourcePtr& after, SourceReader& reader) {
+  if (!before || !after) return before == after;
+  std::vector<float> first(before->shape().elements());
+  std::vector<float> second(after->shape().elements());
+  reader.read_values(*before, 0, first);
+  reader.read_values(*after, 0, second);
+  return std::ranges::equal(std::as_bytes(std::span(first)), std::as_bytes(std::span(second)));
+}
+
+/// Fills the result's lists of tensors, and returns what is to be read for each pair.
+std::vector<DiffPair> match_tensors(const ComparedModel& before, const ComparedModel& after,
+                                    ModelDiff& result) {
+  std::unordered_map<std::string_view, const ComparedModel::Entry*> left;
+  for (const ComparedModel::Entry& entry : after.tensors) left.emplace(entry.tensor.name(), &entry);
+  std::vector<DiffPair> pairs;
+  SourceReader reader;
+  for (const ComparedModel::Entry& entry : before.tensors) {
+    const ComparedTensor& tensor = entry.tensor;
+    const auto found = left.extract(tensor.name());
+    if (!found) {
       result.unmatched.push_back({tensor.name(), tensor, std::nullopt});
-    } else if (std::ranges::equal(significant_dims(tensor.shape()),
-                                  significant_dims(other->shape()))) {
-      result.tensors.push_back({tensor, *other});
+    } else if (const ComparedModel::Entry& other = *found.mapped();
+               are_comparable(tensor, other.tensor)) {
+      const bool alike = tensor.type() == other.tensor.type() &&
+                         entry.blocks->type() == other.blocks->type() &&
+                         same_factors(entry.factors, other.factors, reader);
+      result.tensors.push_back({tensor, other.tensor, alike});
+      pairs.emplace_back(DiffSide(entry), DiffSide(other));
     } else {
-      result.unmatched.push_back({tensor.name(), tensor, *other});
+      result.unmatched.push_back({tensor.name(), tensor, other.tensor});
     }
   }
-  for (const NamedTensor& tensor : after.tensors()) {
-    if (before.find(tensor.name()) == nullptr) {
-      result.unmatched.push_back({tensor.name(), std::nullopt, tensor});
-    }
+  for (const ComparedModel::Entry& entry : after.tensors) {
+    const ComparedTensor& tensor = entry.tensor;
+    if (left.contains(tensor.name())) result.unmatched.push_back({tensor.name(), {}, tensor});
   }
+  return pairs;
 }
 
-/// The values of the sibling that scales `tensor`, each for an equal part of it. Empty without one.
-std::vector<float> sibling_scales(const Model& model, const NamedTensor& tensor) {
-  constexpr std::string_view kSuffix = ".weight";
-  const std::string& name = tensor.name();
-  if (!name.ends_with(kSuffix)) return {};
-  const NamedTensor* sibling = model.find(name.substr(0, name.size() - kSuffix.size()) + ".scale");
-  if (sibling == nullptr) return {};
-  const std::uint64_t count = sibling->shape().elements();
-  if (count != 1 && (tensor.shape().rank() != 3 || count != tensor.shape()[0])) return {};
-  std::vector<float> scales(count);
-  decode(sibling->type(), sibling->tensor().bytes().span(), scales);
-  return scales;
-}
-
-/// One model's values in a stretch, decoded a few at a time.
-class DiffSide {
+/// `count` of a side's values, read once and decoded a few at a time.
+class DiffWindow {
  public:
   static constexpr std::uint64_t kStep = 4096;
 
-  DiffSide(const NamedTensor& tensor, std::span<const float> scales, const Stretch& stretch)
-      : tensor_(tensor), scales_(scales), first_(stretch.first), blocks_(tensor, stretch) {}
-
-  bool same_bytes(const DiffSide& other) const {
-    return tensor_.type() == other.tensor_.type() &&
-           std::memcmp(blocks_.all().data(), other.blocks_.all().data(), blocks_.all().size()) == 0;
+  DiffWindow(const TensorSource& source, std::uint64_t first, std::uint64_t count,
+             SourceReader& reader)
+      : type_(source.type()),
+        blocks_(reader, byte_size(type_, count)),
+        decoded_(reader, kStep * sizeof(float)) {
+    source.read(first, blocks_.span(), reader);
   }
 
-  std::span<float> values(std::uint64_t at, std::uint64_t count) {
-    const std::span result = std::span(buffer_).first(count);
-    decode(tensor_.type(), blocks_.part(at, count), result);
-    for (std::uint64_t i = 0; i < count && !scales_.empty();) {
-      const std::uint64_t share = tensor_.shape().elements() / scales_.size();
-      const std::uint64_t part = (first_ + at + i) / share;
-      const std::uint64_t end = std::min(count, (part + 1) * share - first_ - at);
-      for (const float scale = scales_[part]; i < end; ++i) result[i] *= scale;
-    }
+  bool same_bytes(const DiffWindow& other) const {
+    const std::span bytes = blocks_.span();
+    return std::memcmp(bytes.data(), other.blocks_.span().data(), bytes.size()) == 0;
+  }
+
+  std::span<float> values(std::uint64_t at, std::uint64_t count) const {
+    if (type_ == DType::F32) return blocks_.span<float>().subspan(at, count);
+    const std::span result = decoded_.span<float>().first(count);
+    decode(type_, blocks_.span().subspan(byte_size(type_, at), byte_size(type_, count)), result);
     return result;
   }
 
  private:
-  const NamedTensor& tensor_;
-  std::span<const float> scales_;
-  std::uint64_t first_;
-  ResidentBlocks blocks_;
-  std::array<float, kStep> buffer_;
+  DType type_;
+  SourceReader::Scratch blocks_;
+  SourceReader::Scratch decoded_;
 };
 
 struct StretchDiff {
@@ -121,10 +143,10 @@ std::uint64_t mask_not_finite(std::span<float> before, std::span<float> after) {
   return differing;
 }
 
-StretchDiff diff_stretch(DiffSide& before, DiffSide& after, std::uint64_t count) {
-  StretchDiff result{before.same_bytes(after)};
-  for (std::uint64_t at = 0; at < count; at += DiffSide::kStep) {
-    const std::uint64_t step = std::min(DiffSide::kStep, count - at);
+void add_distortion(const DiffWindow& before, const DiffWindow& after, std::uint64_t count,
+                    StretchDiff& result) {
+  for (std::uint64_t at = 0; at < count; at += DiffWindow::kStep) {
+    const std::uint64_t step = std::min(DiffWindow::kStep, count - at);
     const std::span x = before.values(at, step);
     const std::span y = after.values(at, step);
     Distortion part;
@@ -136,6 +158,26 @@ StretchDiff diff_stretch(DiffSide& before, DiffSide& after, std::uint64_t count)
     }
     result.distortion.merge(part);
   }
+}
+
+/// `alike` says that the two have the same type and scale, so that their bytes decide.
+StretchDiff diff_stretch(const DiffPair& pair, bool alike, const Stretch& stretch,
+                         SourceReader& reader) {
+  const auto& [before, after] = pair;
+  StretchDiff result{alike};
+  for (std::uint64_t at = 0; at < stretch.count; at += kValuesPerRead) {
+    const std::uint64_t first = stretch.first + at;
+    const std::uint64_t count = std::min(kValuesPerRead, stretch.count - at);
+    const DiffWindow x(*before.values, first, count, reader);
+    const DiffWindow y(*after.values, first, count, reader);
+    if (result.identical) {
+      result.identical = before.values == before.blocks
+                             ? x.same_bytes(y)
+                             : DiffWindow(*before.blocks, first, count, reader)
+                                   .same_bytes(DiffWindow(*after.blocks, first, count, reader));
+    }
+    if (is_decoded(before.values->type())) add_distortion(x, y, count, result);
+  }
   return result;
 }
 
@@ -146,25 +188,26 @@ bool ModelDiff::identical() const noexcept {
 }
 
 ModelDiff diff(const Model& before, const Model& after, int threads) {
+  return diff(OpenedModel{before, {}}, OpenedModel{after, {}}, threads);
+}
+
+ModelDiff diff(const OpenedModel& before, const OpenedModel& after, int threads) {
+  const ComparedModel first = compared_model(before, after.model);
+  const ComparedModel second = compared_model(after, before.model);
   ModelDiff result;
-  result.keys =
-      diff_keys(without_split_keys(before.metadata()), without_split_keys(after.metadata()));
-  match_tensors(before, after, result);
+  result.warnings = first.warnings;
+  result.warnings.insert(result.warnings.end(), second.warnings.begin(), second.warnings.end());
+  result.keys = diff_keys(first.metadata, second.metadata);
+  const std::vector<DiffPair> pairs = match_tensors(first, second, result);
 
   std::vector<Stretch> stretches;
-  std::vector<std::array<std::vector<float>, 2>> scales;
-  for (TensorDiff& pair : result.tensors) {
-    add_stretches(stretches, scales.size(), pair.before.shape().elements());
-    scales.push_back({sibling_scales(before, pair.before), sibling_scales(after, pair.after)});
-    pair.identical =
-        pair.before.type() == pair.after.type() && scales.back()[0] == scales.back()[1];
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    add_stretches(stretches, i, result.tensors[i].before.shape().elements());
   }
   std::vector<StretchDiff> parts(stretches.size());
-  parallel_for(stretches.size(), threads, [&](std::size_t i) {
-    const Stretch& stretch = stretches[i];
-    DiffSide first(result.tensors[stretch.item].before, scales[stretch.item][0], stretch);
-    DiffSide second(result.tensors[stretch.item].after, scales[stretch.item][1], stretch);
-    parts[i] = diff_stretch(first, second, stretch.count);
+  parallel_read(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
+    const std::size_t item = stretches[i].item;
+    parts[i] = diff_stretch(pairs[item], result.tensors[item].identical, stretches[i], reader);
   });
   for (std::size_t i = 0; i < parts.size(); ++i) {
     TensorDiff& pair = result.tensors[stretches[i].item];

@@ -1,8 +1,10 @@
 #include "quantmill/tools/hash.h"
 
 #include <fmt/core.h>
+#include <omp.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/algorithm/hex.hpp>
 #include <memory>
@@ -10,9 +12,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "quantmill/gguf/shards.h"
 #include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/text.h"
-#include "source/scan.h"
+#include "quantmill/tools/source/source_reader.h"
 
 namespace quantmill {
 namespace {
@@ -72,6 +75,72 @@ class Hasher {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha_{nullptr, EVP_MD_CTX_free};
 };
 
+/// The hashes of one algorithm: that of the whole model, or that of each tensor in turn.
+struct HashStream {
+  HashKind kind;
+  bool per_tensor;
+  Hasher hasher{kind};
+  std::vector<TensorHash> finished = {};
+};
+
+/// One thread's way through the model, on which it feeds some of the streams.
+class HashLane {
+ public:
+  void add_stream(HashStream& stream) { streams_.push_back(&stream); }
+
+  /// Goes on for about `bytes`, and returns whether any tensors are left.
+  bool advance(std::span<const NamedTensor* const> tensors, std::uint64_t bytes) {
+    for (std::uint64_t done = 0; done < bytes && next_ < tensors.size();) {
+      const NamedTensor& tensor = *tensors[next_];
+      if (!source_) source_ = stored(tensor);
+      done += hash_next_blocks();
+      if (first_ < tensor.shape().elements()) continue;
+      for (HashStream* stream : streams_) {
+        if (!stream->per_tensor) continue;
+        stream->finished.push_back(stream->hasher.finish(tensor.name()));
+        stream->hasher = Hasher(stream->kind);
+      }
+      ++next_;
+      first_ = 0;
+      source_.reset();
+    }
+    return next_ < tensors.size();
+  }
+
+ private:
+  std::uint64_t hash_next_blocks() {
+    constexpr std::uint64_t kReadBytes = 128 << 10;
+    const DType type = source_->type();
+    const std::uint64_t count = std::min(kReadBytes / block_bytes(type) * block_values(type),
+                                         source_->shape().elements() - first_);
+    if (count == 0) return 0;
+    const SourceReader::Scratch blocks(reader_, byte_size(type, count));
+    source_->read(first_, blocks.span(), reader_);
+    for (HashStream* stream : streams_) stream->hasher.add(blocks.span());
+    first_ += count;
+    return blocks.span().size();
+  }
+
+  std::vector<HashStream*> streams_;
+  SourceReader reader_;
+  std::size_t next_ = 0;
+  SourcePtr source_;
+  std::uint64_t first_ = 0;
+};
+
+/// The lanes meet after each round, so that all find the same part of the model in the page cache.
+void run_hash_lanes(std::span<const NamedTensor* const> tensors, std::span<HashStream> streams) {
+  constexpr std::uint64_t kRoundBytes = 256 << 20;
+  std::vector<HashLane> lanes(std::min<std::size_t>(streams.size(), omp_get_max_threads()));
+  for (std::size_t i = 0; i < streams.size(); ++i) lanes[i % lanes.size()].add_stream(streams[i]);
+  for (bool more = !lanes.empty(); more;) {
+    parallel_for(lanes.size(), 0, [&](std::size_t i) {
+      const bool left = lanes[i].advance(tensors, kRoundBytes);
+      if (i == 0) more = left;
+    });
+  }
+}
+
 }  // namespace
 
 std::string_view hash_name(HashKind kind) noexcept {
@@ -89,26 +158,23 @@ std::string TensorHash::line(std::string_view file) const {
 
 std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKind> kinds,
                                      bool per_tensor) {
-  std::vector<TensorHash> hashes;
-  // Those of the whole model come first, and those of the current tensor after them.
-  std::vector<Hasher> hashers(kinds.begin(), kinds.end());
-  for (const NamedTensor& tensor : model.tensors()) {
-    for (const HashKind kind : kinds) {
-      if (per_tensor && kind != HashKind::kUuid) hashers.emplace_back(kind);
-    }
-    std::vector<Stretch> stretches;
-    add_stretches(stretches, 0, tensor.shape().elements());
-    for (const Stretch& stretch : stretches) {
-      const ResidentBlocks blocks(tensor, stretch);
-      const int threads = blocks.all().size() < 65536 ? 1 : 0;
-      parallel_for(hashers.size(), threads, [&](std::size_t i) { hashers[i].add(blocks.all()); });
-    }
-    for (Hasher& hasher : std::span(hashers).subspan(kinds.size())) {
-      hashes.push_back(hasher.finish(tensor.name()));
-    }
-    while (hashers.size() > kinds.size()) hashers.pop_back();
+  std::vector<HashStream> streams;
+  for (const HashKind kind : kinds) {
+    streams.push_back({kind, false});
+    if (per_tensor && kind != HashKind::kUuid) streams.push_back({kind, true});
   }
-  for (Hasher& hasher : hashers) hashes.push_back(hasher.finish(std::nullopt));
+  const std::vector<const NamedTensor*> tensors = unsplit_order(model);
+  run_hash_lanes(tensors, streams);
+
+  std::vector<TensorHash> hashes;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    for (HashStream& stream : streams) {
+      if (stream.per_tensor) hashes.push_back(std::move(stream.finished[i]));
+    }
+  }
+  for (HashStream& stream : streams) {
+    if (!stream.per_tensor) hashes.push_back(stream.hasher.finish(std::nullopt));
+  }
   return hashes;
 }
 

@@ -6,8 +6,11 @@
 #include <array>
 #include <map>
 #include <set>
+#include <tuple>
 
+#include "quantmill/gguf/shards.h"
 #include "quantmill/tensor/text.h"
+#include "quantmill/tools/summary.h"
 #include "text/ascii.h"
 
 namespace quantmill {
@@ -28,23 +31,23 @@ std::string_view take_manifest_word(std::string_view& line) {
 struct HashClaim {
   HashKind kind;
   std::string_view hex;
-  std::size_t shard;
-  std::string_view suffix;  ///< What follows the file in the label: ":TENSOR", or nothing.
+  std::optional<std::size_t> shard;  ///< Empty if the line names an index or a folder.
+  std::string_view suffix;           ///< What follows the file in the label: ":TENSOR", or nothing.
 };
 
-std::string_view after_last_slash(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
-/// The lines that name a shard by its path or, with `any_folder`, by its file name.
-std::vector<HashClaim> claims_about(const Model& model, std::span<const ManifestLine> manifest,
-                                    bool any_folder) {
+/// The lines that name the model by a path or, with `any_folder`, by that path's last part.
+std::vector<HashClaim> claims_about(const OpenedModel& opened,
+                                    std::span<const ManifestLine> manifest, bool any_folder) {
   const auto key_of = [&](std::string_view path) {
-    return any_folder ? after_last_slash(path) : path;
+    if (path.ends_with('/')) path.remove_suffix(1);
+    return any_folder ? path.substr(path.rfind('/') + 1) : path;
   };
-  std::map<std::string, std::size_t, std::less<>> shards;
-  for (std::size_t i = 0; i < model.shards().size(); ++i) {
-    shards.emplace(printable(key_of(model.shards()[i].name)), i);
+  std::map<std::string, std::optional<std::size_t>, std::less<>> shards;
+  const std::vector<ModelFile> files = files_of(opened.model);
+  for (std::size_t i = 0; i < files.size(); ++i)
+    shards.emplace(printable(key_of(files[i].name)), i);
+  for (const std::filesystem::path& path : opened.other_paths) {
+    if (!path.empty()) shards.emplace(printable(key_of(path.string())), std::nullopt);
   }
   std::vector<HashClaim> claims;
   for (const ManifestLine& line : manifest) {
@@ -72,7 +75,8 @@ HashKind strongest_hash(std::span<const HashClaim> claims) {
 /// Compares hashes with the claims, and keeps track of the tensors that these reach.
 class ClaimJudge {
  public:
-  ClaimJudge(const Model& model, std::span<const HashClaim> claims) : model_(model) {
+  ClaimJudge(const Model& model, std::span<const HashClaim> claims)
+      : model_(model), files_(files_of(model)) {
     for (const HashClaim& claim : claims) claims_.emplace(Subject{claim.kind, claim.suffix}, claim);
   }
 
@@ -96,15 +100,19 @@ class ClaimJudge {
 
   bool agrees(const TensorHash& hash, const HashClaim& claim) {
     if (hash.tensor) return hash.hex == claim.hex;
-    if (hash.hex != claim.hex && model_.shards().size() > 1 && shard_agrees(claim)) return true;
+    if (hash.hex != claim.hex && files_.size() > 1 && claim.shard) {
+      const ModelFile& file = files_[*claim.shard];
+      if (run_agrees(claim, file.first_tensor, file.tensor_count)) return true;
+    }
     all_covered_ = true;
-    return hash.hex == claim.hex;
+    return hash.hex == claim.hex || (model_.metadata().contains(kSplitOrderKey) &&
+                                     run_agrees(claim, 0, model_.tensors().size()));
   }
 
-  bool shard_agrees(const HashClaim& claim) {
-    const Shard& shard = model_.shards()[claim.shard];
-    const std::span tensors = model_.tensors().subspan(shard.first_tensor, shard.tensor_count);
-    std::string& hex = shard_hashes_[{claim.kind, claim.shard}];
+  /// Whether the claim is the hash of these tensors in the order of their files.
+  bool run_agrees(const HashClaim& claim, std::size_t first, std::size_t count) {
+    const std::span tensors = model_.tensors().subspan(first, count);
+    std::string& hex = run_hashes_[{claim.kind, first, count}];
     if (hex.empty()) {
       const Model alone({}, {tensors.begin(), tensors.end()});
       hex = hash_tensors(alone, {&claim.kind, 1}, false).front().hex;
@@ -114,8 +122,9 @@ class ClaimJudge {
   }
 
   const Model& model_;
+  std::vector<ModelFile> files_;
   std::multimap<Subject, HashClaim> claims_;
-  std::map<std::pair<HashKind, std::size_t>, std::string> shard_hashes_;
+  std::map<std::tuple<HashKind, std::size_t, std::size_t>, std::string> run_hashes_;
   std::set<const NamedTensor*> covered_;
   bool all_covered_ = false;
 };
@@ -176,8 +185,14 @@ bool ManifestCheck::passed() const noexcept {
 
 ManifestCheck check_manifest(const Model& model, std::span<const ManifestLine> manifest,
                              std::vector<HashKind> kinds, bool per_tensor) {
-  std::vector<HashClaim> claims = claims_about(model, manifest, false);
-  if (claims.empty()) claims = claims_about(model, manifest, true);
+  return check_manifest(OpenedModel{model, {}}, manifest, std::move(kinds), per_tensor);
+}
+
+ManifestCheck check_manifest(const OpenedModel& opened, std::span<const ManifestLine> manifest,
+                             std::vector<HashKind> kinds, bool per_tensor) {
+  const Model& model = opened.model;
+  std::vector<HashClaim> claims = claims_about(opened, manifest, false);
+  if (claims.empty()) claims = claims_about(opened, manifest, true);
   if (claims.empty())
     throw Error(ErrorCode::kNotFound, "no line of the manifest names this model's file");
   if (kinds.empty()) kinds = {strongest_hash(claims)};

@@ -6,12 +6,11 @@
 #include <array>
 #include <atomic>
 
+#include "inspect/stretches.h"
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/quant/codec.h"
-#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
-#include "source/scan.h"
 
 namespace quantmill {
 namespace {
@@ -35,13 +34,23 @@ std::uint64_t weight_matrices(const NamedTensor& tensor) {
   return stack ? shape[0] : 1;
 }
 
+/// Whole blocks that were read.
+struct BlockRun {
+  DType type;
+  std::span<const std::byte> bytes;
+
+  std::span<const std::byte> part(std::uint64_t first, std::uint64_t count) const {
+    return bytes.subspan(byte_size(type, first), byte_size(type, count));
+  }
+};
+
 /// The place of the first value in the first block that is not finite, given that there is one.
-std::uint64_t find_not_finite(DType type, const ResidentBlocks& blocks, std::uint64_t count) {
-  const std::uint64_t block = block_values(type);
+std::uint64_t find_not_finite(const BlockRun& blocks, std::uint64_t count) {
+  const std::uint64_t block = block_values(blocks.type);
   std::uint64_t first = 0;
   while (count > block) {
     const std::uint64_t half = count / block / 2 * block;
-    const bool later = all_finite(type, blocks.part(first, half));
+    const bool later = all_finite(blocks.type, blocks.part(first, half));
     first += later ? half : 0;
     count = later ? count - half : half;
   }
@@ -49,29 +58,46 @@ std::uint64_t find_not_finite(DType type, const ResidentBlocks& blocks, std::uin
 }
 
 /// Zero has many encodings, so this decodes. Real weights end it within its first step.
-bool has_nonzero(DType type, const ResidentBlocks& blocks, std::uint64_t first, std::uint64_t end) {
+bool has_nonzero(const BlockRun& blocks, std::uint64_t first, std::uint64_t end) {
   std::array<float, 4096> buffer;
   for (; first < end; first += buffer.size()) {
     const std::span values = std::span(buffer).first(std::min(buffer.size(), end - first));
-    decode(type, blocks.part(first, values.size()), values);
+    decode(blocks.type, blocks.part(first, values.size()), values);
     if (std::ranges::count(values, 0.0F) != std::ssize(values)) return true;
   }
   return false;
 }
 
-/// Notes which matrices the stretch shows not to be zero, and returns a place that is not finite.
-std::optional<std::uint64_t> examine_stretch(const NamedTensor& tensor, const Stretch& stretch,
-                                             std::span<std::atomic<bool>> nonzero) {
-  const ResidentBlocks blocks(tensor, stretch);
-  for (std::uint64_t at = 0; at < stretch.count && !nonzero.empty();) {
-    const std::uint64_t matrix_values = tensor.shape().elements() / nonzero.size();
-    const std::uint64_t matrix = (stretch.first + at) / matrix_values;
-    const std::uint64_t end = std::min(stretch.count, (matrix + 1) * matrix_values - stretch.first);
-    if (!nonzero[matrix] && has_nonzero(tensor.type(), blocks, at, end)) nonzero[matrix] = true;
+/// Notes which of the tensor's matrices `count` of its values, from `first` on, show not to be
+/// zero.
+void note_nonzero(const Shape& shape, const BlockRun& blocks, std::uint64_t first,
+                  std::uint64_t count, std::span<std::atomic<bool>> nonzero) {
+  for (std::uint64_t at = 0; at < count && !nonzero.empty();) {
+    const std::uint64_t matrix_values = shape.elements() / nonzero.size();
+    const std::uint64_t matrix = (first + at) / matrix_values;
+    const std::uint64_t end = std::min(count, (matrix + 1) * matrix_values - first);
+    if (!nonzero[matrix] && has_nonzero(blocks, at, end)) nonzero[matrix] = true;
     at = end;
   }
-  if (all_finite(tensor.type(), blocks.all())) return std::nullopt;
-  return stretch.first + find_not_finite(tensor.type(), blocks, stretch.count);
+}
+
+/// Fills in `nonzero`, and returns the first place that is not finite.
+std::optional<std::uint64_t> examine_stretch(const TensorSource& tensor, const Stretch& stretch,
+                                             std::span<std::atomic<bool>> nonzero,
+                                             SourceReader& reader) {
+  std::optional<std::uint64_t> not_finite;
+  for (std::uint64_t at = 0; at < stretch.count; at += kValuesPerRead) {
+    const std::uint64_t first = stretch.first + at;
+    const std::uint64_t count = std::min(kValuesPerRead, stretch.count - at);
+    const SourceReader::Scratch bytes(reader, byte_size(tensor.type(), count));
+    tensor.read(first, bytes.span(), reader);
+    const BlockRun blocks{tensor.type(), bytes.span()};
+    note_nonzero(tensor.shape(), blocks, first, count, nonzero);
+    if (!not_finite && !all_finite(blocks.type, blocks.bytes)) {
+      not_finite = first + find_not_finite(blocks, count);
+    }
+  }
+  return not_finite;
 }
 
 void report_findings(const NamedTensor& tensor, const TensorFindings& findings,
@@ -109,9 +135,10 @@ Verification verify(const Model& model, int threads) {
   }
 
   std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
-  parallel_for(stretches.size(), threads, [&](std::size_t i) {
+  parallel_read(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
     const std::size_t item = stretches[i].item;
-    not_finite[i] = examine_stretch(tensors[item], stretches[i], findings[item].nonzero);
+    not_finite[i] =
+        examine_stretch(*stored(tensors[item]), stretches[i], findings[item].nonzero, reader);
   });
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     std::optional<std::uint64_t>& first = findings[stretches[i].item].first_not_finite;
@@ -120,6 +147,7 @@ Verification verify(const Model& model, int threads) {
 
   Verification result;
   for (std::size_t i = 0; i < tensors.size(); ++i) report_findings(tensors[i], findings[i], result);
+  if (model.shards().empty()) return result;
   for (std::string& line : llama_cpp_objections(model)) result.warnings.push_back(std::move(line));
   return result;
 }

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/quant/distortion.h"
+#include "quantmill/tools/source/open_model.h"
 
 namespace quantmill {
 
@@ -18,11 +20,29 @@ struct KeyDiff {
   std::optional<Value> after;
 };
 
+/// One model's side of a comparison.
+class ComparedTensor {
+ public:
+  ComparedTensor(std::string name, DType type, const Shape& shape, std::uint64_t bytes)
+      : name_(std::move(name)), type_(type), shape_(shape), bytes_(bytes) {}
+
+  const std::string& name() const noexcept { return name_; }
+  DType type() const noexcept { return type_; }
+  const Shape& shape() const noexcept { return shape_; }
+  std::uint64_t byte_size() const noexcept { return bytes_; }
+
+ private:
+  std::string name_;
+  DType type_;
+  Shape shape_;
+  std::uint64_t bytes_;
+};
+
 /// A tensor that both models have, with the same shape apart from leading dimensions of 1.
 struct TensorDiff {
-  NamedTensor before;
-  NamedTensor after;
-  /// Whether type, bytes and any `.scale` tensor are the same. Unlike the distortion, which is
+  ComparedTensor before;
+  ComparedTensor after;
+  /// Whether type, bytes and any scale are the same. Unlike the distortion, which is
   /// taken in 32-bit floats, it is exact.
   bool identical = false;
   /// Of `after` against `before`, over the places where both are finite.
@@ -34,23 +54,27 @@ struct TensorDiff {
 /// A tensor that cannot be compared: one model lacks it, or its shapes differ.
 struct UnmatchedTensor {
   std::string name;
-  std::optional<NamedTensor> before;
-  std::optional<NamedTensor> after;
+  std::optional<ComparedTensor> before;
+  std::optional<ComparedTensor> after;
 };
 
 struct ModelDiff {
   std::vector<KeyDiff> keys;        ///< Split keys are left out, as sharding changes no model.
   std::vector<TensorDiff> tensors;  ///< The worst first: not finite, then by relative error.
   std::vector<UnmatchedTensor> unmatched;
-  Distortion total;  ///< Over all of `tensors`.
+  Distortion total;                   ///< Over all of `tensors`.
+  std::vector<std::string> warnings;  ///< Scales or names that could not be matched.
 
   bool identical() const noexcept;
 };
 
-/// Compares tensors of any two types by their decoded values, on `threads` threads (0 for OpenMP's
+/// Compares tensors of any two types by their decoded values, on `threads` threads (0 for the
 /// default); the result does not depend on their number. As in llama.cpp, a tensor "X.weight" is
-/// multiplied by "X.scale" if that has one value, or one for each expert. Throws kIo if a file
-/// shrinks meanwhile.
+/// multiplied by "X.scale" if that has one value, or one for each expert. So are the FP8 weights of
+/// safetensors by their scales. Throws kIo if a file changes meanwhile.
 ModelDiff diff(const Model& before, const Model& after, int threads = 0);
+
+/// The same, but against GGUF a Transformers folder counts as the model that it converts to.
+ModelDiff diff(const OpenedModel& before, const OpenedModel& after, int threads = 0);
 
 }  // namespace quantmill

@@ -30,8 +30,9 @@ struct TensorHash {
 };
 
 /// Hashes the little-endian bytes of each tensor, unless `per_tensor` is false, and then those of
-/// all tensors of all shards. Names, shapes and metadata are not covered. The data is read once,
-/// and the hashes run side by side. Throws kIo if a file shrinks meanwhile.
+/// all tensors of all shards, in the order that they had before any split by layers. Names, shapes
+/// and metadata are not covered. The disk is read once, and the hashes run side by side. Throws kIo
+/// if a file changes meanwhile.
 std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKind> kinds,
                                      bool per_tensor = true);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "quantmill/tools/hash.h"
+#include "quantmill/tools/source/open_model.h"
 
 namespace quantmill {
 
@@ -47,6 +48,10 @@ struct ManifestCheck {
 /// `kinds` the strongest that those lines have is used. Throws kNotFound if there are no such
 /// lines.
 ManifestCheck check_manifest(const Model& model, std::span<const ManifestLine> manifest,
+                             std::vector<HashKind> kinds = {}, bool per_tensor = true);
+
+/// The same, where a line may also name the index or the folder of safetensors.
+ManifestCheck check_manifest(const OpenedModel& opened, std::span<const ManifestLine> manifest,
                              std::vector<HashKind> kinds = {}, bool per_tensor = true);
 
 }  // namespace quantmill

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +22,17 @@ struct TensorGroup {
   /// 0 without weights.
   double bits_per_weight() const noexcept;
 };
+
+/// A file of either format that holds some of a model's tensors.
+struct ModelFile {
+  std::string name;
+  std::span<const std::byte> bytes;  ///< They live as long as the model.
+  std::size_t first_tensor = 0;      ///< Its run of Model::tensors().
+  std::size_t tensor_count = 0;
+};
+
+/// The shards of a GGUF model, or else the mapped files that the tensors lie in.
+std::vector<ModelFile> files_of(const Model& model);
 
 struct ModelSummary {
   std::uint64_t file_bytes = 0;  ///< Of all shards, with their headers and padding.
