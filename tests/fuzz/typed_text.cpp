@@ -17,7 +17,7 @@ void try_rules(std::string_view text) {
   static const Source source{
       Model({}, {{"blk.10.ffn_down_exps.weight", Tensor::zeros(DType::F32, {2, 32})}})};
   const Target target{"never-written.gguf", &parse_preset("Q4_0")};
-  plan_quantize(source, {&target, 1}, {.tensor_types = parse_type_rules(text)});
+  plan_quantize(source, {&target, 1}, {.types = {.tensor_types = parse_type_rules(text)}});
 }
 
 void try_override(std::string_view text) {

@@ -72,32 +72,7 @@ class Model:
 @final
 class Plan:
     @staticmethod
-    def quantize(
-        input: _Path,
-        output: _Path,
-        preset: str | None,
-        *,
-        arch: str,
-        imatrix: _Path | None,
-        effort: str,
-        pure: bool,
-        leave_output_tensor: bool,
-        allow_requantize: bool,
-        force: bool,
-        output_tensor_type: str | None,
-        token_embedding_type: str | None,
-        tensor_types: Sequence[tuple[str, str]],
-        like: _Path | None,
-        include_weights: Sequence[str],
-        exclude_weights: Sequence[str],
-        override_kv: Sequence[str],
-        prune_layers: Sequence[int],
-        split_max_size: str | None,
-        target_size: str | None,
-        target_bpw: float | None,
-        allow_types: Sequence[str],
-        threads: int,
-    ) -> Plan: ...
+    def quantize(input: _Path, output: _Path, options: dict[str, object]) -> Plan: ...
     def report(self, page: _Path, force: bool, threads: int, /) -> Plan: ...
     @staticmethod
     def write(model: Model, path: _Path, force: bool, /) -> Plan: ...

@@ -15,6 +15,8 @@ from ._values import pack
 Progress = Callable[[float], object]
 #: Bytes, or text such as "7.5G".
 Size = int | str
+#: A LoRA adapter, perhaps with its scale.
+Adapter = Path | tuple[Path, float]
 
 
 class PlannedTensor(NamedTuple):
@@ -80,7 +82,8 @@ def quantize(
     threads: int = 0,
     dry_run: bool = False,
     arch: str = "",
-    imatrix: Path | None = None,
+    lora: Adapter | Sequence[Adapter] = (),
+    imatrix: Path | Sequence[Path] | None = None,
     effort: Effort = "normal",
     pure: bool = False,
     leave_output_tensor: bool = False,
@@ -107,31 +110,8 @@ def quantize(
     call then goes on from where it stopped. `tensor_types` maps patterns to types. A size is
     a number of bytes, or text such as "7.5G".
     """
-    plan = _core.Plan.quantize(
-        input,
-        output,
-        preset,
-        arch=arch,
-        imatrix=imatrix,
-        effort=effort,
-        pure=pure,
-        leave_output_tensor=leave_output_tensor,
-        allow_requantize=allow_requantize,
-        force=force,
-        output_tensor_type=output_tensor_type,
-        token_embedding_type=token_embedding_type,
-        tensor_types=list((tensor_types or {}).items()),
-        like=like,
-        include_weights=include_weights,
-        exclude_weights=exclude_weights,
-        override_kv=override_kv,
-        prune_layers=prune_layers,
-        split_max_size=None if split_max_size is None else str(split_max_size),
-        target_size=None if target_size is None else str(target_size),
-        target_bpw=target_bpw,
-        allow_types=allow_types,
-        threads=threads,
-    )
+    options = locals() | {"tensor_types": list((tensor_types or {}).items())}
+    plan = _core.Plan.quantize(input, output, options)
     page = None if report is None else plan.report(report, force, threads)
     result = _carry_out(plan, threads, progress, dry_run)
     if page is not None:

@@ -21,7 +21,7 @@ namespace {
 struct QuantizeArguments {
   std::string input;
   std::vector<std::string> words;
-  std::string architecture;
+  SourceOptions source;
   bool keep_split = false;
   std::optional<Budget> budget;
   std::string budget_label;
@@ -41,15 +41,17 @@ std::string presets_help() {
 
 void add_type_flags(CLI::App& app, QuantizeOptions& options) {
   const auto add_rules = [&](const std::string& text) {
-    std::ranges::copy(parse_type_rules(text), std::back_inserter(options.tensor_types));
+    std::ranges::copy(parse_type_rules(text), std::back_inserter(options.types.tensor_types));
   };
-  app.add_flag("--pure", options.pure, "Give all weights the preset's base type");
-  app.add_flag("--leave-output-tensor", options.leave_output_tensor, "Keep output.weight as it is");
+  app.add_flag("--pure", options.types.pure, "Give all weights the preset's base type");
+  app.add_flag("--leave-output-tensor", options.types.leave_output_tensor,
+               "Keep output.weight as it is");
   add_valued(app, "--output-tensor-type", "TYPE",
              "The type of output.weight, or of a tied embedding",
-             [&](const std::string& text) { options.output_tensor_type = parse_type(text); });
-  add_valued(app, "--token-embedding-type", "TYPE", "The type of the embeddings",
-             [&](const std::string& text) { options.token_embedding_type = parse_type(text); });
+             [&](const std::string& text) { options.types.output_tensor_type = parse_type(text); });
+  add_valued(
+      app, "--token-embedding-type", "TYPE", "The type of the embeddings",
+      [&](const std::string& text) { options.types.token_embedding_type = parse_type(text); });
   add_valued(app, "--tensor-type", "PATTERN=TYPE",
              "A type by regular expression; the first match wins", add_rules);
   add_valued(app, "--tensor-type-file", "FILE", "Such rules from a file, with # comments",
@@ -64,8 +66,8 @@ void add_type_flags(CLI::App& app, QuantizeOptions& options) {
              });
   add_valued(app, "--like", "MODEL",
              "Take each tensor's type from this model; PRESET is then optional",
-             [&](const std::string& path) { options.like = path; });
-  app.add_flag("--allow-requantize", options.allow_requantize,
+             [&](const std::string& path) { options.types.like = path; });
+  app.add_flag("--allow-requantize", options.types.allow_requantize,
                "Quantize tensors again that have fewer than 8 bits");
 }
 
@@ -98,35 +100,44 @@ void add_budget_flags(CLI::App& app, QuantizeArguments& arguments) {
                  throw Error(ErrorCode::kInvalidArgument, "--allow-types names no type");
                }
                for (const std::string& name : names) {
-                 arguments.options.allow_types.push_back(parse_type(name));
+                 arguments.options.types.allow_types.push_back(parse_type(name));
                }
              });
 }
 
 void add_quality_flags(CLI::App& app, QuantizeOptions& options) {
-  add_valued(app, "--imatrix", "FILE", "An importance matrix, in GGUF or the legacy format",
+  add_valued(app, "--imatrix", "FILE",
+             "An importance matrix, in GGUF or the legacy format; several are pooled",
              [&](const std::string& path) {
                if (path.empty())
                  throw Error(ErrorCode::kInvalidArgument, "--imatrix names no file");
-               options.imatrix = path;
+               options.imatrix.imatrices.emplace_back(path);
              });
   add_valued(app, "--include-weights", "TEXT", "Use only its entries whose names contain TEXT",
-             [&](const std::string& text) { options.include_weights.push_back(text); });
+             [&](const std::string& text) { options.imatrix.include_weights.push_back(text); });
   add_valued(app, "--exclude-weights", "TEXT", "Ignore its entries whose names contain TEXT",
-             [&](const std::string& text) { options.exclude_weights.push_back(text); });
+             [&](const std::string& text) { options.imatrix.exclude_weights.push_back(text); });
   add_valued(app, "--effort", "LEVEL", "How long to search: fast, normal (the default) or best",
              [&](const std::string& text) { options.effort = parse_effort(text); });
 }
 
 void add_content_flags(CLI::App& app, QuantizeOptions& options) {
   add_valued(app, "--override-kv", "KEY=KIND:VALUE", "Set a key; KIND is int, float, bool or str",
-             [&](const std::string& text) { options.override_kv.push_back(text); });
+             [&](const std::string& text) { options.metadata.override_kv.push_back(text); });
   add_valued(app, "--prune-layers", "A,B,...", "Drop these layers and renumber the others",
              [&](const std::string& list) {
                for (const std::string& item : comma_items(list)) {
-                 options.prune_layers.push_back(parse_count("--prune-layers", item, 0));
+                 options.metadata.prune_layers.push_back(parse_count("--prune-layers", item, 0));
                }
              });
+}
+
+void add_source_flags(CLI::App& app, SourceOptions& options) {
+  add_valued(app, "--lora", "ADAPTER[:SCALE]", "Merge a PEFT folder or a GGUF adapter; repeatable",
+             [&](const std::string& text) { options.adapters.push_back(parse_adapter(text)); });
+  app.add_option("--arch", options.architecture,
+                 "Keep the names of safetensors, and give them this architecture")
+      ->type_name("NAME");
 }
 
 int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
@@ -135,14 +146,17 @@ int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
       arguments.budget
           ? parse_budget_words(arguments.input, arguments.words, *arguments.budget,
                                arguments.budget_label)
-          : parse_quantize_words(arguments.input, arguments.words, !options.like.empty());
+          : parse_quantize_words(arguments.input, arguments.words, options.types.like.has_value());
   arguments.run.threads = words.threads.value_or(arguments.run.threads);
   options.threads = arguments.run.threads;
   options.force = arguments.run.force;
   if (arguments.keep_split) options.sharding.by = Sharding::By::kSource;
   if (options.sharding.metadata_shard) options.sharding = or_default(options.sharding);
 
-  const Source source = open_source(arguments.input, arguments.architecture);
+  arguments.source.force = options.force;
+  arguments.source.pre_tokenizer = options.metadata.pre_tokenizer();
+
+  const Source source = open_source(arguments.input, arguments.source);
   PlanReport report;
   if (arguments.report) {
     report = [&, path = *arguments.report](const Plan& plan) {
@@ -154,7 +168,8 @@ int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
 
 Action define_quantize(CLI::App& app) {
   const auto arguments = std::make_shared<QuantizeArguments>();
-  app.add_option("INPUT", arguments->input, "A GGUF file, any shard of a set, or safetensors")
+  app.add_option("INPUT", arguments->input,
+                 "A Transformers folder, a GGUF file, any shard of a set, or safetensors")
       ->required();
   // OUTPUT may be left out, so which word is which is decided later.
   const auto add_word = [&](const std::string& name, const std::string& help) {
@@ -168,14 +183,15 @@ Action define_quantize(CLI::App& app) {
   add_type_flags(app, arguments->options);
   add_quality_flags(app, arguments->options);
   add_content_flags(app, arguments->options);
-  app.add_option("--arch", arguments->architecture, "The architecture of safetensors input")
-      ->type_name("NAME");
+  add_source_flags(app, arguments->source);
   add_shard_flags(app, arguments->options.sharding);
   app.add_flag("--keep-split", arguments->keep_split, "Cut the output into shards as the input is")
       ->excludes("--split-max-tensors", "--split-max-size", "--split-by-layers");
   add_valued(app, "--report", "FILE.html", "Write a page on errors and bytes, even in a dry run",
              [&given = *arguments](const std::string& path) { given.report = path; });
-  add_run_flags(app, arguments->run, "Let a pattern match nothing, and replace a float model");
+  add_valued(app, "--max-buffer-size", "MiB", "Accepted for llama-quantize's sake; memory is flat",
+             [](const std::string& text) { parse_count("--max-buffer-size", text, 0); });
+  add_run_flags(app, arguments->run, "Let a pattern match nothing, and replace any regular file");
   return [arguments](const Invocation& invocation) { return quantize(invocation, *arguments); };
 }
 
@@ -184,7 +200,7 @@ Action define_quantize(CLI::App& app) {
 Command quantize_command() {
   return {
       "quantize", "Convert a model's weights to a preset's mix of types, or to a size.",
-      "  quantmill quantize model-BF16.gguf model-Q4_K_M.gguf Q4_K_M\n"
+      "  quantmill quantize SmolLM2-135M-Instruct/ model-Q4_K_M.gguf Q4_K_M\n"
       "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
       "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
       "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"

@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "importance/feedback_file.h"
+#include "importance/name_filters.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/source/source_reader.h"
-#include "text/ascii.h"
 
 namespace quantmill {
 namespace {
@@ -34,11 +34,7 @@ class EntryCollector {
 
   void add(std::string_view name, Importance entry) {
     has_entries_ = true;
-    const auto in_name = [&](const std::string& part) { return contains(name, part); };
-    if ((!keep_.empty() && std::ranges::none_of(keep_, in_name)) ||
-        std::ranges::any_of(drop_, in_name)) {
-      return;
-    }
+    if (!passes_filters(name, keep_, drop_)) return;
     check(name, entry.counts, "count");
     for (std::uint64_t first = 0; first < entry.size(); first += kWeightsPerRead) {
       weights_.resize(std::min(kWeightsPerRead, entry.size() - first));
@@ -126,7 +122,8 @@ void read_gguf_imatrix(const Model& file, EntryCollector& collector) {
 }
 
 /// The format before GGUF: a count of entries; for each a name, a number of calls and the values;
-/// then, optionally, a count of chunks and the dataset's name. Numbers and lengths are i32.
+/// then, optionally, a count of chunks, and perhaps the dataset's name. Numbers and lengths are
+/// i32.
 class LegacyImatrixReader {
  public:
   explicit LegacyImatrixReader(const Bytes& bytes) : bytes_(bytes) {}
@@ -142,7 +139,7 @@ class LegacyImatrixReader {
     }
     if (at_ == bytes_.size()) return;
     collector.imatrix.chunks = std::max(number(), 0);
-    collector.imatrix.dataset = text(0);
+    if (at_ < bytes_.size()) collector.imatrix.dataset = text(0);
   }
 
  private:
@@ -223,6 +220,7 @@ Imatrix Imatrix::open(const std::filesystem::path& path, std::span<const std::st
     if (std::string_view(error.what()).starts_with(path.string())) throw;
     throw error.within(path.string());
   }
+  collector.imatrix.path = path;
   if (collector.feedback_id) collector.attach_feedback(feedback_path(path));
   return collector.finish();
 }

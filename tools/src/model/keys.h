@@ -4,6 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
+#include <cstdint>
+#include <optional>
 #include "quantmill/gguf/metadata.h"
 
 namespace quantmill {
@@ -16,6 +19,22 @@ inline constexpr std::string_view kGeneralTypeKey = "general.type";
 inline std::string architecture_of(const Metadata& metadata) {
   const Value* name = metadata.find(kArchitectureKey);
   return name != nullptr && name->type() == ValueType::kString ? name->as<std::string>() : "";
+}
+
+/// The value of "ARCHITECTURE.`end`", or null.
+inline const Value* find_own_key(const Metadata& metadata, std::string_view end) {
+  return metadata.find(architecture_of(metadata).append(".").append(end));
+}
+
+/// That value as a count, or the first layer's where it is given for each. Empty unless it is an
+/// integer.
+inline std::optional<std::uint32_t> own_count(const Metadata& metadata, std::string_view end) {
+  const Value* value = find_own_key(metadata, end);
+  if (value == nullptr) return std::nullopt;
+  const Value count =
+      value->type() == ValueType::kArray && value->size() > 0 ? (*value)[0] : *value;
+  if (!count.is_integer()) return std::nullopt;
+  return static_cast<std::uint32_t>(std::clamp<double>(count.as<double>(), 0, INT32_MAX));
 }
 
 }  // namespace quantmill

@@ -6,28 +6,34 @@
 #include <set>
 
 #include "model/keys.h"
+#include "model/layer_periods.h"
+#include "quantmill/gguf/limits.h"
 #include "quantmill/tools/model/roles.h"
+#include "quantmill/tools/source/transforms.h"
 #include "quantmill/tools/text/values.h"
+#include "text/word_list.h"
 
 namespace quantmill {
 namespace {
 
 // The ends of keys.
 /// How many of the first layers are of some kind. "block_count" is all of them.
-constexpr std::string_view kLeadingCounts[] = {"block_count", "leading_dense_block_count",
-                                               "decoder_block_count"};
+constexpr std::string_view kLeadingCounts =
+    "block_count leading_dense_block_count decoder_block_count hash_layer_count";
 /// How many of the last layers are.
-constexpr std::string_view kTrailingCounts[] = {"nextn_predict_layers",
-                                                "attention.shared_kv_layers"};
-/// Every how many layers one is. No number describes what pruning makes of that.
-constexpr std::string_view kLayerPeriods[] = {"attention.sliding_window_pattern",
-                                              "full_attention_interval",
-                                              "interleave_moe_layer_step", "moe_every_n_layers"};
+constexpr std::string_view kTrailingCounts = "nextn_predict_layers attention.shared_kv_layers";
 /// Arrays that have as many items as there are layers only by chance.
-constexpr std::string_view kOtherArrays[] = {"rope.dimension_sections", "classifier.output_labels"};
+constexpr std::string_view kOtherArrays = "rope.dimension_sections classifier.output_labels";
+/// Keys that make layers read or repeat others by their numbers.
+constexpr std::string_view kLayerLinks =
+    "attention.indexer.source_layers attention.indexer.candidate_source_layer "
+    "attention.kv_source_layers attention.kv_source_map ple.layers loop.start hrm.layers_per_stack";
 
-bool is_among(std::span<const std::string_view> keys, std::string_view key) {
-  return std::ranges::count(keys, key) > 0;
+/// In Gemma 3n, which has no key for it: the layers that have a cache of their own.
+constexpr std::uint64_t kGemma3nCachedLayers = 20;
+
+Error pruning_refusal(std::string_view cause) {
+  return {ErrorCode::kRefused, fmt::format("`prune_layers`: {}", cause)};
 }
 
 class Pruning {
@@ -40,29 +46,81 @@ class Pruning {
     return layer - std::distance(dropped_.begin(), dropped_.lower_bound(layer));
   }
 
-  void mend(Metadata& metadata, std::vector<std::string>& warnings) const {
+  /// Throws kRefused if a runner would treat a layer that is left otherwise than before.
+  void check(const Metadata& metadata) const {
+    for (const LayerPeriod& period : layer_periods(metadata)) check_period(period);
+    const std::string_view implied = implied_by_depth(metadata, layers_, left_before(layers_));
+    if (!implied.empty()) {
+      throw pruning_refusal(fmt::format(
+          "llama.cpp takes {} from the number of layers, and would get it wrong with {} for {}",
+          implied, left_before(layers_), layers_));
+    }
+    any_word(kLayerLinks, [&](std::string_view key) {
+      if (find_own_key(metadata, key) == nullptr) return false;
+      throw pruning_refusal(fmt::format("{} ties layers to each other by their numbers", key));
+    });
+    check_shared_caches(metadata);
+  }
+
+  /// Cuts the dropped layers out of a table that has a slice of `width` for each along `axis`.
+  void cut_slices(PlannedTensor& tensor, std::size_t axis, std::uint64_t width) const {
+    SourcePtr& values = tensor.source.values;
+    if (values->shape().rank() != 2 || values->shape()[axis] != layers_ * width) {
+      throw pruning_refusal(values->place() + " lacks a slice of equal size for each layer");
+    }
+    std::vector<SourcePtr> parts;
+    for (std::uint64_t layer = 0; layer < layers_; ++layer) {
+      if (!dropped_.contains(layer)) parts.push_back(slice(values, axis, layer * width, width));
+    }
+    values = concatenate(parts, axis);
+    if (tensor.shape().row_length() % block_values(tensor.type) != 0) tensor.type = values->type();
+  }
+
+  void mend(Metadata& metadata) const {
     const std::string prefix = architecture_of(metadata) + ".";
     for (const auto& [key, value] : Metadata(metadata)) {
       // One architecture keeps its per-layer activation parameters outside its own keys.
       if (!key.starts_with(prefix) && !key.starts_with("xielu.")) continue;
       const std::string_view end = std::string_view(key).substr(key.find('.') + 1);
       if (value.type() == ValueType::kArray) {
-        if (value.size() == layers_ && !is_among(kOtherArrays, end))
+        if (value.size() == layers_ && !has_word(kOtherArrays, end))
           metadata.set(key, left_of(value));
-      } else if (value.is_integer() && is_among(kLeadingCounts, end)) {
+      } else if (value.is_integer() && has_word(kLeadingCounts, end)) {
         set_from_text(metadata, key, std::to_string(left_before(value.as<std::uint64_t>())));
-      } else if (value.is_integer() && is_among(kTrailingCounts, end)) {
+      } else if (value.is_integer() && has_word(kTrailingCounts, end)) {
         const std::uint64_t first = layers_ - std::min(layers_, value.as<std::uint64_t>());
         set_from_text(metadata, key, std::to_string(left_before(layers_) - left_before(first)));
-      } else if (is_among(kLayerPeriods, end) && *dropped_.begin() < left_before(layers_)) {
-        warnings.push_back(key +
-                           " picks layers by their number, which pruning changes; prune whole "
-                           "periods of it");
       }
     }
   }
 
  private:
+  void check_period(const LayerPeriod& period) const {
+    std::uint64_t place = 0;
+    for (std::uint64_t layer = 0; layer < layers_; ++layer) {
+      if (dropped_.contains(layer) || period.picks(layer) == period.picks(place++)) continue;
+      throw pruning_refusal(fmt::format(
+          "one layer in {0} has {1}, by its number, which layer {2} would {3}; prune {0} layers in "
+          "a row, or the last ones",
+          period.length, period.what, layer, period.picks(layer) ? "lose" : "gain"));
+    }
+  }
+
+  /// The last layers may read the caches of the two before them.
+  void check_shared_caches(const Metadata& metadata) const {
+    const bool is_fixed = architecture_of(metadata) == "gemma3n";
+    const std::uint64_t shared = own_count(metadata, "attention.shared_kv_layers").value_or(0);
+    const std::uint64_t cached =
+        is_fixed ? kGemma3nCachedLayers : layers_ - std::min(layers_, shared);
+    const std::uint64_t first_needed = is_fixed || cached < 2 ? 0 : cached - 2;
+    if (cached >= layers_ || left_before(layers_) == left_before(cached) ||
+        left_before(cached) - left_before(first_needed) == cached - first_needed) {
+      return;
+    }
+    throw pruning_refusal(fmt::format("later layers depend on the caches of layers {} to {}",
+                                      first_needed, cached - 1));
+  }
+
   Value left_of(const Value& array) const {
     std::vector<Value> items;
     for (std::size_t layer = 0; layer < array.size(); ++layer) {
@@ -107,8 +165,11 @@ void prune_layers(std::span<const std::uint32_t> layers, std::vector<PlannedTens
     }
   }
   if (dropped.empty()) return;
+  if (count > limits::kTensors) {
+    throw Error(ErrorCode::kLimit, fmt::format("a model of {} layers cannot be pruned", count));
+  }
   if (dropped.size() == count) {
-    throw Error(ErrorCode::kInvalidArgument, "--prune-layers would leave no layer");
+    throw Error(ErrorCode::kInvalidArgument, "`prune_layers` would leave no layer");
   }
 
   std::erase_if(tensors, [&](const PlannedTensor& tensor) {
@@ -116,14 +177,20 @@ void prune_layers(std::span<const std::uint32_t> layers, std::vector<PlannedTens
     return layer && dropped.contains(*layer);
   });
   const Pruning pruning(std::move(dropped), count);
+  pruning.check(metadata);
+  const std::uint64_t width = own_count(metadata, "embedding_length_per_layer_input").value_or(0);
   for (PlannedTensor& tensor : tensors) {
+    if (width > 0 && tensor.name == "per_layer_token_embd.weight")
+      pruning.cut_slices(tensor, 1, width);
+    if (width > 0 && tensor.name == "per_layer_model_proj.weight")
+      pruning.cut_slices(tensor, 0, width);
     const auto layer = layer_in(tensor.name);
     if (!layer) continue;
     const std::size_t digits = stack_length(tensor.name) + std::string_view("blk.").size();
     tensor.name.replace(digits, tensor.name.find('.', digits) - digits,
                         std::to_string(pruning.left_before(*layer)));
   }
-  pruning.mend(metadata, warnings);
+  pruning.mend(metadata);
 }
 
 }  // namespace quantmill

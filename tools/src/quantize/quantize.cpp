@@ -4,33 +4,27 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 
-#include "model/keys.h"
+#include "model/diffusion.h"
 #include "plan/fold_scales.h"
 #include "plan/gguf_output.h"
-#include "quantize/choose_types.h"
-#include "quantize/nvfp4_range.h"
+#include "quantize/output_keys.h"
 #include "quantize/prune.h"
-#include "quantize/settle_types.h"
 #include "quantize/size_target.h"
+#include "quantize/types/settle_types.h"
 #include "quantmill/gguf/layout.h"
 #include "quantmill/gguf/shards.h"
-#include "quantmill/tools/edit.h"
-#include "text/ascii.h"
 #include "text/name_list.h"
-#include "text/numbers.h"
 
 namespace quantmill {
 namespace {
 
-constexpr std::string_view kImatrixKeys = "quantize.imatrix.";
+bool converts_nothing(const Preset* preset) { return preset != nullptr && !preset->base; }
 
-/// llama-quantize's order: what is in no layer, then layer by layer, and by name within each.
-void sort_by_layer_and_name(std::vector<PlannedTensor>& tensors) {
-  std::ranges::sort(tensors, {}, [](const PlannedTensor& tensor) {
-    return std::pair(layer_of(tensor.name), std::string_view(tensor.name));
-  });
+bool quantizes(const Preset* preset) {
+  return preset == nullptr || (preset->base && is_quantized(*preset->base));
 }
 
 void sort_as_in_source(std::vector<PlannedTensor>& tensors) {
@@ -39,18 +33,18 @@ void sort_as_in_source(std::vector<PlannedTensor>& tensors) {
   });
 }
 
-/// The last part of a path from any system, within the 127 bytes that llama-quantize keeps.
-std::string bare_file_name(std::string_view path) {
-  path = path.substr(0, path.find_last_not_of("/\\") + 1);
-  const std::string_view name = path.substr(path.find_last_of("/\\") + 1);
-  std::size_t size = std::min<std::size_t>(name.size(), 127);
-  while (size > 0 && size < name.size() && (name[size] & 0xC0) == 0x80) --size;
-  return std::string(name.substr(0, size));
-}
-
-const Preset* preset_of(const Model& model) {
-  const Value* id = model.metadata().find(kFileTypeKey);
-  return id != nullptr && id->is_integer() ? find_preset(id->to_string()) : nullptr;
+/// A checkpoint that was published in MXFP4 or NVFP4 has no better original. Where the preset would
+/// spend as many bits or more on those blocks, they stay.
+void keep_published_blocks(std::vector<Candidate>& candidates,
+                           const std::vector<Candidate>& asked) {
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    std::optional<TypeChoice>& choice = candidates[i].choice;
+    const DType own = candidates[i].tensor.source.values->type();
+    if (choice && !asked[i].choice && is_quantized(own) && is_quantized(choice->type) &&
+        bits_per_value(choice->type) >= bits_per_value(own)) {
+      choice = {own, "as published, which loses nothing"};
+    }
+  }
 }
 
 /// What all targets have in common, worked out once.
@@ -58,17 +52,13 @@ class QuantizePlanner {
  public:
   QuantizePlanner(const Source& source, std::span<const Target> targets,
                   const QuantizeOptions& options, Plan& plan)
-      : source_(source), options_(options), metadata_(source.metadata), scales_(source.tensors) {
-    std::vector<std::filesystem::path> others = options.other_inputs;
-    others.push_back(options.imatrix);
-    plan.inputs = source.inputs;
-    std::ranges::move(inputs_of(others), std::back_inserter(plan.inputs));
-    plan.warnings = source.warnings;
-    if (!options.like.empty()) {
-      like_ = Model::open(options.like);
-      std::ranges::copy(inputs_of(*like_), std::back_inserter(plan.inputs));
-    }
-    open_imatrix(plan);
+      : source_(source),
+        options_(options),
+        metadata_(source.metadata),
+        scales_(source.tensors),
+        importance_(options.imatrix, plan.warnings) {
+    if (options.types.like) like_ = options.types.like->open();
+    list_inputs(plan.inputs);
 
     // Runners that map a file need this much, and llama.cpp takes only powers of two.
     const std::uint64_t alignment = alignment_of(metadata_);
@@ -76,25 +66,22 @@ class QuantizePlanner {
 
     // The rules see the overrides, and the layer count from before pruning.
     Metadata overridden = metadata_;
-    apply_overrides(overridden);
+    apply_overrides(overridden, options.metadata);
     check_split_keys(metadata_, overridden);
     alignment_ = alignment_of(overridden);
-    traits_.emplace(overridden, has_imatrix());
-    if (source.kind == Source::Kind::kSafetensors && traits_->architecture.empty()) {
-      plan.warnings.emplace_back("the output names no architecture; --arch gives it one");
-    }
+    traits_.emplace(overridden, source, importance_.size() > 0);
+    warn_of_architecture(targets, plan.warnings);
 
     std::vector<PlannedTensor> tensors(source.tensors.begin(), source.tensors.end());
-    if (!options.prune_layers.empty()) {
-      prune_layers(options.prune_layers, tensors, metadata_, plan.warnings);
+    check_importance_matches(tensors);
+    if (!options.metadata.prune_layers.empty()) {
+      prune_layers(options.metadata.prune_layers, tensors, metadata_, plan.warnings);
     }
-    sort_by_layer_and_name(tensors);
-    kept_ = candidates_of(std::move(tensors), imatrix_);
-    if (std::ranges::all_of(targets, is_copy, &Target::preset)) return;
+    kept_ = candidates_of(std::move(tensors), source, *traits_, importance_);
+    if (std::ranges::all_of(targets, converts_nothing, &Target::preset)) return;
     candidates_ = kept_;
     choose_by_options(candidates_, options, like_ ? &*like_ : nullptr, plan.warnings);
-    if (std::ranges::none_of(candidates_,
-                             [](const Candidate& c) { return c.is_weights || c.choice; })) {
+    if (look_at_weights() == 0) {
       plan.warnings.emplace_back("no tensor is a matrix of weights, so all keep their types");
     }
   }
@@ -111,19 +98,99 @@ class QuantizePlanner {
       throw Error(ErrorCode::kInvalidArgument,
                   "a preset such as Q4_K_M is needed, or a size target");
     }
-    const Preset* preset = target.preset != nullptr ? target.preset : preset_of(*like_);
+    const Preset* preset = target.preset != nullptr ? target.preset : preset_of(like_->metadata());
     return output_of(target, preset, choose(preset, warnings), warnings);
   }
 
  private:
+  void list_inputs(std::vector<Input>& inputs) const {
+    inputs = source_.inputs;
+    std::ranges::move(inputs_of(options_.other_inputs), std::back_inserter(inputs));
+    std::ranges::move(inputs_of(importance_.files()), std::back_inserter(inputs));
+    if (like_) std::ranges::move(inputs_of(*like_), std::back_inserter(inputs));
+  }
+
+  void warn_of_architecture(std::span<const Target> targets,
+                            std::vector<std::string>& warnings) const {
+    const std::string& architecture = traits_->architecture;
+    if (architecture.empty()) {
+      if (source_.kind != Source::Kind::kSafetensors) return;
+      warnings.emplace_back("the output names no architecture; `arch` gives it one");
+    } else if (has_unknown_architecture(*traits_) &&
+               std::ranges::any_of(targets, quantizes, &Target::preset)) {
+      warnings.push_back(fmt::format(
+          "the architecture \"{}\" is unknown to this version, so small matrices of no known role "
+          "stay floats; check that the output runs",
+          architecture));
+    } else if (traits_->diffusion) {
+      std::vector<std::string_view> names;
+      for (const SourceTensor& tensor : source_.tensors) names.emplace_back(tensor.name);
+      std::string warning = diffusion_warning(architecture, names);
+      if (!warning.empty()) warnings.push_back(std::move(warning));
+    }
+  }
+
+  void check_importance_matches(std::span<const PlannedTensor> tensors) const {
+    const auto has_entry = [&](const PlannedTensor& tensor) {
+      return importance_.find(tensor.name, tensor.shape()) != nullptr;
+    };
+    if (importance_.size() == 0 || std::ranges::any_of(tensors, has_entry)) return;
+    throw Error(ErrorCode::kRefused,
+                fmt::format("{}: it matches no tensor of the model; was it made for another?",
+                            importance_.place()));
+  }
+
+  /// Samples the tensors that may change their type, and returns how many there are.
+  std::size_t look_at_weights() {
+    std::size_t count = 0;
+    for (Candidate& candidate : candidates_) {
+      if (!candidate.is_weights && !candidate.choice) continue;
+      ++count;
+      const SourceTensor& tensor = candidate.tensor.source;
+      candidate.tiny =
+          TinyWeights::of(*scales_.values_of(tensor), TinyWeights::kScaledTypesCeiling);
+    }
+    return count;
+  }
+
+  std::vector<Candidate> choose(const Preset* preset, std::vector<std::string>& warnings) const {
+    const TypeOptions& types = options_.types;
+    if (converts_nothing(preset)) {
+      if (types.pure || types.output_tensor_type || types.token_embedding_type ||
+          !types.tensor_types.empty() || like_) {
+        warnings.emplace_back(
+            "COPY converts nothing, so the options that choose types are ignored");
+      }
+      return kept_;
+    }
+    std::vector<Candidate> candidates = candidates_;
+    if (preset != nullptr) choose_by_preset(candidates, *preset, *traits_, types, warnings);
+    if (source_.kind == Source::Kind::kCheckpoint && !types.pure) {
+      keep_published_blocks(candidates, candidates_);
+    }
+    for (const Candidate& candidate : candidates) {
+      if (!candidate.is_weights || candidate.choice) continue;
+      throw Error(ErrorCode::kInvalidArgument,
+                  fmt::format("{} gives no type for tensor \"{}\" and names no preset; give one",
+                              example_place(*like_), candidate.tensor.name));
+    }
+    return candidates;
+  }
+
   Output output_of(const Target& target, const Preset* preset, std::vector<Candidate> chosen,
                    std::vector<std::string>& warnings) const {
-    std::vector<PlannedTensor> tensors =
-        settle_types(std::move(chosen), preset, has_imatrix(), options_, warnings);
+    if (traits_->diffusion && !converts_nothing(preset)) widen_for_diffusion(chosen);
+    std::vector<PlannedTensor> tensors = settle_types(
+        std::move(chosen), {preset, importance_, options_.types.allow_requantize}, warnings);
     fold_sibling_scales(scales_, tensors);
     for (const PlannedTensor& tensor : tensors) check_nvfp4_range(tensor);
 
-    const Metadata metadata = metadata_for(target.budget ? nearest_preset(tensors) : preset);
+    const Metadata* example = converts_nothing(preset) ? &metadata_
+                              : like_                  ? &like_->metadata()
+                                                       : nullptr;
+    const Metadata metadata =
+        output_keys(metadata_, target.budget ? nearest_preset(tensors) : preset, example,
+                    options_.metadata, importance_);
     const Sharding& sharding = options_.sharding;
     if (sharding.by == Sharding::By::kSource) sort_as_in_source(tensors);
     const bool is_one_file = sharding.by == Sharding::By::kNothing;
@@ -134,97 +201,12 @@ class QuantizePlanner {
     return output;
   }
 
-  static bool is_copy(const Preset* preset) { return preset != nullptr && !preset->base; }
-
-  bool has_imatrix() const { return !imatrix_.entries.empty(); }
-
-  void open_imatrix(Plan& plan) {
-    if (!options_.include_weights.empty() && !options_.exclude_weights.empty()) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  "--include-weights and --exclude-weights cannot be combined");
-    }
-    if (options_.imatrix.empty()) return;
-    imatrix_ = Imatrix::open(options_.imatrix, options_.include_weights, options_.exclude_weights);
-    if (const auto stamp = FileStamp::of(imatrix_.companion)) {
-      plan.inputs.push_back({imatrix_.companion, *stamp});
-    } else if (!imatrix_.companion.empty()) {
-      plan.warnings.push_back(fmt::format("{} is missing, so the run has no error feedback",
-                                          imatrix_.companion.string()));
-    }
-    const auto is_in_model = [&](const SourceTensor& tensor) {
-      return imatrix_.entries.contains(tensor.name);
-    };
-    if (!has_imatrix()) {
-      plan.warnings.emplace_back("no entry of the imatrix is left, so the run has none");
-    } else if (std::ranges::none_of(source_.tensors, is_in_model)) {
-      throw Error(ErrorCode::kRefused,
-                  fmt::format("{}: it matches no tensor of the model; was it made for another?",
-                              options_.imatrix.string()));
-    }
-  }
-
-  void apply_overrides(Metadata& metadata) const {
-    for (const std::string& text : options_.override_kv) apply_override(metadata, text);
-  }
-
-  std::vector<Candidate> choose(const Preset* preset, std::vector<std::string>& warnings) const {
-    if (is_copy(preset)) {
-      if (options_.pure || options_.output_tensor_type || options_.token_embedding_type ||
-          !options_.tensor_types.empty() || like_) {
-        warnings.emplace_back("COPY converts nothing, so the flags that choose types are ignored");
-      }
-      return kept_;
-    }
-    std::vector<Candidate> candidates = candidates_;
-    if (preset != nullptr) {
-      choose_by_preset(candidates, *preset, *traits_, options_, warnings);
-    }
-    for (const Candidate& candidate : candidates) {
-      if (!candidate.is_weights || candidate.choice) continue;
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("{} gives no type for tensor \"{}\" and names no preset; give one",
-                              options_.like.string(), candidate.tensor.name));
-    }
-    return candidates;
-  }
-
-  Metadata metadata_for(const Preset* preset) const {
-    Metadata metadata = metadata_;
-    metadata.set_last("general.quantization_version", std::uint32_t{2});
-    const Metadata* example = is_copy(preset) ? &metadata_ : like_ ? &like_->metadata() : nullptr;
-    if (preset != nullptr && preset->id) {
-      metadata.set_last(kFileTypeKey, *preset->id);
-    } else if (const Value* id = example != nullptr ? example->find(kFileTypeKey) : nullptr) {
-      metadata.set_last(kFileTypeKey, *id);
-    } else {
-      metadata.erase(kFileTypeKey);
-    }
-    if (!is_copy(preset)) {
-      for (const auto& [key, value] : metadata_) {
-        if (key.starts_with(kImatrixKeys)) metadata.erase(key);
-      }
-    }
-    apply_overrides(metadata);
-    if (has_imatrix() && !is_copy(preset)) describe_imatrix(metadata);
-    return metadata;
-  }
-
-  void describe_imatrix(Metadata& metadata) const {
-    const auto set = [&](std::string_view name, Value value) {
-      metadata.set_last(fmt::format("{}{}", kImatrixKeys, name), std::move(value));
-    };
-    set("file", bare_file_name(options_.imatrix.string()));
-    if (!imatrix_.dataset.empty()) set("dataset", bare_file_name(imatrix_.dataset));
-    set("entries_count", static_cast<std::uint32_t>(imatrix_.entries.size()));
-    if (imatrix_.chunks > 0) set("chunks_count", imatrix_.chunks);
-  }
-
   const Source& source_;
   const QuantizeOptions& options_;
   Metadata metadata_;
   SiblingScales scales_;
+  ImportanceIndex importance_;
   std::uint64_t alignment_ = 0;
-  Imatrix imatrix_;
   std::optional<Model> like_;
   std::optional<ModelTraits> traits_;
   std::vector<Candidate> kept_;        ///< For COPY.
@@ -233,31 +215,14 @@ class QuantizePlanner {
 
 }  // namespace
 
-std::string conventional_name(const std::filesystem::path& input, std::string_view label) {
-  // For a folder of safetensors, the folder's name.
-  std::filesystem::path name = std::filesystem::absolute(input).lexically_normal();
-  name = (name.has_filename() ? name : name.parent_path()).filename();
-  std::string stem = name.string();
-  if (const auto shard = ShardName::parse(name)) stem = shard->prefix;
-  for (const std::string_view extension : {".json", ".index", ".safetensors", ".gguf"}) {
-    if (lower_case(stem).ends_with(extension)) stem.resize(stem.size() - extension.size());
-  }
-  for (std::size_t at = 1; at < stem.size(); ++at) {
-    if (!contains("-._", stem.substr(at, 1))) continue;
-    const std::string tail = lower_case(stem.substr(at + 1));
-    const bool is_preset = find_preset(tail) != nullptr && !to_number<int>(tail) && tail != "copy";
-    if (is_preset || tail == "fp16" || tail == "fp32") stem.resize(at);
-  }
-  return fmt::format("{}-{}.gguf", stem, label);
-}
-
 Plan plan_quantize(const Source& source, std::span<const Target> targets,
                    const QuantizeOptions& options) {
-  for (const Target& target : targets) check_budget(target, options);
+  for (const Target& target : targets) check_budget(target, options.types);
   Plan plan;
   plan.effort = options.effort;
   plan.require_finite = true;
-  QuantizePlanner planner(source, targets, options, plan);
+  plan.warnings = source.warnings;
+  const QuantizePlanner planner(source, targets, options, plan);
   // Each warning once, after the presets that it holds for unless that is all of them.
   std::map<std::string, std::set<std::string>> presets_by_warning;
   for (const Target& target : targets) {

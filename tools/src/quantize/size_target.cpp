@@ -47,32 +47,32 @@ class Allowance {
 
 }  // namespace
 
-void check_budget(const Target& target, const QuantizeOptions& options) {
+void check_budget(const Target& target, const TypeOptions& options) {
   const auto require = [](bool holds, const char* fault) {
     if (!holds) throw Error(ErrorCode::kInvalidArgument, fault);
   };
   if (!target.budget) {
     return require(options.allow_types.empty(),
-                   "--allow-types needs --target-size or --target-bpw");
+                   "`allow_types` needs `target_size` or `target_bpw`");
   }
   const auto [bytes, bits] = *target.budget;
-  require(bytes == 0 || bits == 0, "--target-size and --target-bpw cannot be combined");
+  require(bytes == 0 || bits == 0, "`target_size` and `target_bpw` cannot be combined");
   require(bytes > 0 || (bits > 0 && std::isfinite(bits)), "a size target must be above zero");
   require(target.preset == nullptr, "a size target takes the place of a preset; give only one");
-  require(!options.pure, "--pure needs a preset; with a size target, use --allow-types");
+  require(!options.pure, "`pure` needs a preset; with a size target, use `allow_types`");
 }
 
 Output output_within(const Budget& budget, std::vector<Candidate> candidates,
                      const ModelTraits& model, const QuantizeOptions& options,
                      std::uint64_t alignment, const OutputMaker& make_output,
                      std::vector<std::string>& warnings) {
-  const std::string_view flag = budget.bytes > 0 ? "--target-size" : "--target-bpw";
-  choose_for_tied_embedding(candidates, options);
+  const std::string_view option = budget.bytes > 0 ? "`target_size`" : "`target_bpw`";
+  choose_for_tied_embedding(candidates, options.types);
   const TypeMenus menus(candidates, model, options, budget.bytes > 0 ? alignment : 1, warnings);
   std::vector<std::string> own_warnings;
   const auto output_with = [&](std::uint64_t spare_bytes) {
     own_warnings.clear();
-    return make_output(menus.choose(candidates, spare_bytes, flag), own_warnings);
+    return make_output(menus.choose(candidates, spare_bytes, option), own_warnings);
   };
 
   Output output = output_with(0);
@@ -80,7 +80,7 @@ Output output_within(const Budget& budget, std::vector<Candidate> candidates,
   const std::uint64_t least = allowance.used_by(output);
   if (least > allowance.bytes()) {
     throw Error(ErrorCode::kRefused,
-                fmt::format("{} cannot be met: the smallest possible size is {}{}", flag,
+                fmt::format("{} cannot be met: the smallest possible size is {}{}", option,
                             allowance.describe(least), menus.advice()));
   }
   // Larger tensors may need more shards, and so more headers, than the smallest ones did.

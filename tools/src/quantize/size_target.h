@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "quantize/choose_types.h"
+#include "quantize/types/choose_types.h"
 
 namespace quantmill {
 
 /// Throws kInvalidArgument for a budget that is no size, or that contradicts the other options.
-void check_budget(const Target& target, const QuantizeOptions& options);
+void check_budget(const Target& target, const TypeOptions& options);
 
 /// Lays out candidates that all have their types, and adds to the warnings.
 using OutputMaker = std::function<Output(std::vector<Candidate>, std::vector<std::string>&)>;

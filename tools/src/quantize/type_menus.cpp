@@ -3,19 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
-#include "budget/rounding_trial.h"
-#include "budget/sensitivity.h"
-#include "quantize/settle_types.h"
+#include "budget/table_loss_model.h"
+#include "model/diffusion.h"
+#include "quantize/types/settle_types.h"
 #include "quantmill/quant/parallel.h"
 #include "text/name_list.h"
 
 namespace quantmill {
 namespace {
 
-/// Without --allow-types. The ternary, one-bit and FP4 types are for models that were trained in
+/// Without `allow_types`. The ternary, one-bit and FP4 types are for models that were trained in
 /// them, and some runners lack them.
 std::span<const DType> usual_types() {
   using enum DType;
@@ -33,17 +32,24 @@ struct LegalTypes {
   bool fits_no_allowed_type = false;
 };
 
-LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& options) {
+LegalTypes legal_types(const Candidate& candidate, const ModelTraits& model,
+                       const TypeOptions& options) {
   const PlannedTensor& tensor = candidate.tensor;
   std::vector<DType> allowed = options.allow_types;
   if (allowed.empty()) {
     if (can_hold_weights(tensor.type)) allowed = {tensor.type};
     std::ranges::remove_copy(usual_types(), std::back_inserter(allowed), tensor.type);
+    std::erase_if(allowed, [&](DType type) {
+      return type != tensor.type && ((candidate.needs_eight_bits && bits_per_value(type) < 8) ||
+                                     (model.diffusion && !diffusion_decodes_quickly(type)) ||
+                                     (candidate.tiny && !candidate.tiny->fit(type)));
+    });
+    if (candidate.tiny && tensor.type == DType::F32) allowed.push_back(DType::BF16);
   }
   LegalTypes legal;
   for (const DType type : allowed) {
     if (tensor.shape().row_length() % block_values(type) != 0) continue;
-    const bool is_copy = type == tensor.source.values->type();
+    const bool is_copy = exactly_as(tensor.source, type) != nullptr;
     if (!is_copy && !options.allow_requantize &&
         adds_second_loss(tensor.source.stored_type, type)) {
       legal.is_quantized_already = true;
@@ -56,37 +62,39 @@ LegalTypes legal_types(const Candidate& candidate, const QuantizeOptions& option
   if (!legal.types.empty()) return legal;
   if (legal.is_quantized_already || legal.lacks_importance) {
     throw Error(ErrorCode::kRefused,
-                fmt::format("{}: every type of --allow-types that fits it needs {}",
+                fmt::format("{}: every type of `allow_types` that fits it needs {}",
                             tensor.source.values->place(),
                             legal.is_quantized_already
-                                ? "--allow-requantize"
+                                ? "`allow_requantize`"
                                 : "an imatrix entry; give one, or allow a type such as Q2_K"));
   }
   return {.types = {DType::F16}, .fits_no_allowed_type = true};
 }
 
-/// A squared relative error that falls fourfold with each bit, as that of most weights does.
-double nominal_error(DType type) {
-  const double doubled = 2 * bits_per_value(type);
-  const double whole = std::floor(doubled);
-  return std::ldexp(2 - (doubled - whole), -static_cast<int>(whole));
+WeightMatrix weight_matrix(const Candidate& candidate) {
+  const PlannedTensor& tensor = candidate.tensor;
+  return {tensor.name, candidate.traits, tensor.source.values, tensor.type,
+          importance_for(candidate)};
 }
 
-Menu measured_menu(const Candidate& candidate, std::span<const DType> types,
-                   const Sensitivity& sensitivity, Effort effort, std::uint64_t alignment) {
-  const RoundingTrial sample(*candidate.tensor.source.values, importance_for(candidate));
-  // Rows of zeros say nothing of the other rows.
-  const bool is_blank = sample.squared_signal() == 0;
-  const double signal = is_blank ? 1 : sample.squared_signal();
+std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candidates,
+                                                const QuantizeOptions& options) {
+  if (options.types.loss_model) return options.types.loss_model;
+  std::vector<WeightMatrix> model;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.is_weights) model.push_back(weight_matrix(candidate));
+  }
+  return std::make_shared<TableLossModel>(model, options.effort);
+}
+
+Menu menu_for(const Candidate& candidate, std::span<const DType> types, const LossModel& model,
+              std::uint64_t alignment) {
+  const std::vector<std::optional<double>> losses = model.losses(weight_matrix(candidate), types);
   std::vector<Offer> offers;
-  for (const DType type : types) {
-    const std::optional<double> error = type == candidate.tensor.type ? 0.0
-                                        : is_blank                    ? nominal_error(type)
-                                                   : sample.squared_error(type, effort);
-    if (!error) continue;
-    const std::uint64_t bytes = byte_size(type, candidate.tensor.shape());
-    offers.push_back({type, (bytes + alignment - 1) / alignment * alignment,
-                      sensitivity.damage(candidate, *error, signal)});
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (!losses.at(i)) continue;
+    const std::uint64_t bytes = byte_size(types[i], candidate.tensor.shape());
+    offers.push_back({types[i], (bytes + alignment - 1) / alignment * alignment, *losses[i]});
   }
   if (offers.empty()) {
     throw Error(ErrorCode::kValueTooLarge,
@@ -110,31 +118,29 @@ TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& m
       remedies.insert("fewer rules for types");
       continue;
     }
-    LegalTypes legal = legal_types(candidate, options);
-    if (legal.lacks_importance && !model.imatrix) remedies.insert("--imatrix");
-    if (legal.is_quantized_already) remedies.insert("--allow-requantize");
-    if (!options.allow_types.empty()) remedies.insert("more --allow-types");
+    LegalTypes legal = legal_types(candidate, model, options.types);
+    if (legal.lacks_importance && !model.imatrix) remedies.insert("`imatrix`");
+    if (legal.is_quantized_already) remedies.insert("`allow_requantize`");
+    if (!options.types.allow_types.empty()) remedies.insert("more `allow_types`");
     if (legal.fits_no_allowed_type) unfit.add(candidate.tensor.name);
     places_.push_back(place);
     types.push_back(std::move(legal.types));
   }
   if (!remedies.empty()) advice_ = fmt::format("; {} may allow less", joined(remedies, " or "));
   if (unfit.size() > 0) {
-    warnings.push_back("no type of --allow-types fits the rows of these, so they are F16: " +
+    warnings.push_back("no type of `allow_types` fits the rows of these, so they are F16: " +
                        unfit.text());
   }
 
-  const Sensitivity sensitivity(candidates);
-  // The best effort takes several times as long, and ranks the types as the normal one does.
-  const Effort effort = std::min(options.effort, Effort::kNormal);
+  const std::shared_ptr<const LossModel> loss_model = loss_model_for(candidates, options);
   menus_.resize(places_.size());
   parallel_for(places_.size(), options.threads, [&](std::size_t i) {
-    menus_[i] = measured_menu(candidates[places_[i]], types[i], sensitivity, effort, alignment);
+    menus_[i] = menu_for(candidates[places_[i]], types[i], *loss_model, alignment);
   });
 }
 
 std::vector<Candidate> TypeMenus::choose(std::vector<Candidate> candidates,
-                                         std::uint64_t spare_bytes, std::string_view flag) const {
+                                         std::uint64_t spare_bytes, std::string_view option) const {
   std::uint64_t bytes = std::min(spare_bytes, most_spare_bytes());
   for (const Menu& menu : menus_) bytes += menu.front().bytes;
   const std::vector<Offer> offers = allocate(menus_, bytes);
@@ -143,7 +149,7 @@ std::vector<Candidate> TypeMenus::choose(std::vector<Candidate> candidates,
   for (std::size_t i = 0; i < offers.size(); ++i) {
     const double share = total > 0 ? offers[i].damage / total : 0;
     candidates[places_[i]].choice = {
-        offers[i].type, fmt::format("{}: {:.2f}% of the expected loss", flag, 100 * share)};
+        offers[i].type, fmt::format("{}: {:.2f}% of the expected loss", option, 100 * share)};
   }
   return candidates;
 }

@@ -8,22 +8,23 @@
 #include <vector>
 
 #include "budget/allocation.h"
-#include "quantize/choose_types.h"
+#include "quantize/types/candidates.h"
+#include "quantmill/tools/quantize.h"
 
 namespace quantmill {
 
 /// The types that each matrix of weights without a choice may have, and the damage of each.
 class TypeMenus {
  public:
-  /// Reads a sample of those matrices. A tensor's bytes count in multiples of `alignment`.
+  /// Asks the loss model about those matrices. A tensor's bytes count in multiples of `alignment`.
   TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,
             const QuantizeOptions& options, std::uint64_t alignment,
             std::vector<std::string>& warnings);
 
   /// The same candidates with the types that do the least damage in `spare_bytes` more than the
-  /// smallest types take. `flag` starts each reason.
+  /// smallest types take. `option` starts each reason.
   std::vector<Candidate> choose(std::vector<Candidate> candidates, std::uint64_t spare_bytes,
-                                std::string_view flag) const;
+                                std::string_view option) const;
 
   /// From how many spare bytes on nothing changes.
   std::uint64_t most_spare_bytes() const noexcept;

@@ -39,4 +39,9 @@ const SiblingScales::Folded* SiblingScales::find(const std::string& weight) cons
   return &found->second;
 }
 
+const SourcePtr& SiblingScales::values_of(const SourceTensor& tensor) const {
+  const auto found = by_weight_.find(tensor.name);
+  return found != by_weight_.end() && found->second.values ? found->second.values : tensor.values;
+}
+
 }  // namespace quantmill

@@ -23,6 +23,9 @@ class SiblingScales {
   /// Null unless the weight has such a sibling. Throws kMalformed if that is of no use.
   const Folded* find(const std::string& weight) const;
 
+  /// The tensor's values, times its sibling if it has one that is of use.
+  const SourcePtr& values_of(const SourceTensor& tensor) const;
+
  private:
   std::unordered_map<std::string, Folded> by_weight_;
 };

@@ -17,6 +17,9 @@ struct Adapter {
   double scale = 1;
 };
 
+/// Reads PATH or PATH:SCALE. A file whose name has that second form is taken as it is named.
+Adapter parse_adapter(std::string_view text);
+
 struct SourceOptions {
   /// If not empty, safetensors are not converted: they keep their own names even if they look
   /// like a language model, and this is their `general.architecture`.

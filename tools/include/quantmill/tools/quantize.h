@@ -9,6 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
+#include "quantmill/tools/budget/loss_model.h"
+#include "quantmill/tools/importance/options.h"
 #include "quantmill/tools/plan.h"
 #include "quantmill/tools/presets.h"
 #include "quantmill/tools/shards.h"
@@ -16,28 +19,40 @@
 
 namespace quantmill {
 
-/// The fields are named after the flags of `quantmill quantize`.
-struct QuantizeOptions {
+/// What decides types, beside the preset or the budget.
+struct TypeOptions {
   bool pure = false;
   bool leave_output_tensor = false;
   bool allow_requantize = false;
-  /// Lets a pattern match nothing, and a quantized model replace a float one.
-  bool force = false;
   std::optional<DType> output_tensor_type = {};
   std::optional<DType> token_embedding_type = {};
   std::vector<TypeRule> tensor_types = {};  ///< The first that matches wins.
-  std::filesystem::path like = {};          ///< A model whose types to take.
+  std::optional<PathOr<Model>> like = {};   ///< A model whose types to take.
   /// The types that a budget may choose. Empty for all that suit ordinary models.
   std::vector<DType> allow_types = {};
-  std::filesystem::path imatrix = {};
-  std::vector<std::string> include_weights = {};
-  std::vector<std::string> exclude_weights = {};
+  /// What a budget chooses by. Null for a table of sensitivities.
+  std::shared_ptr<const LossModel> loss_model = {};
+};
+
+struct MetadataOptions {
   std::vector<std::string> override_kv = {};  ///< As apply_override() takes them.
   std::vector<std::uint32_t> prune_layers = {};
+
+  /// What the overrides make `tokenizer.ggml.pre`, for SourceOptions. It may be empty.
+  std::string pre_tokenizer() const;
+};
+
+struct QuantizeOptions {
+  TypeOptions types = {};
+  /// A path or an Imatrix will do.
+  ImportanceOptions imatrix = {};
+  MetadataOptions metadata = {};
   Sharding sharding = {};
   Effort effort = Effort::kNormal;
-  /// For measuring what a budget chooses from. Zero or less means OpenMP's default. The plan does
-  /// not depend on it.
+  /// Lets a pattern match nothing, and an output replace any regular file but an input.
+  bool force = false;
+  /// For measuring what a budget chooses from. Zero or less means the default. The plan does not
+  /// depend on it.
   int threads = 0;
   /// Files that these options came from, which must not be replaced.
   std::vector<std::filesystem::path> other_inputs = {};
@@ -64,7 +79,7 @@ std::string conventional_name(const std::filesystem::path& input, std::string_vi
 
 /// Plans to make all targets from one read of the source. It throws for whatever can be known to
 /// fail: kRefused, with the smallest possible size, for a budget that cannot be met. It reads no
-/// weights but samples, for a budget and of those that are to become NVFP4.
+/// weights but samples.
 Plan plan_quantize(const Source& source, std::span<const Target> targets,
                    const QuantizeOptions& options = {});
 

@@ -68,8 +68,9 @@ struct Imatrix {
                             std::span<const std::string> drop = {});
 
   std::map<std::string, std::shared_ptr<const Importance>, std::less<>> entries;  ///< By tensor.
-  std::string dataset;       ///< The first text that it was made from, or empty.
-  std::uint32_t chunks = 0;  ///< How many chunks of text it saw, or 0.
+  std::string dataset;         ///< The first text that it was made from, or empty.
+  std::uint32_t chunks = 0;    ///< How many chunks of text it saw, or 0.
+  std::filesystem::path path;  ///< Empty if it came from memory.
   /// The companion that the imatrix was written with, or empty. It need not exist any more.
   std::filesystem::path companion;
 };

@@ -32,6 +32,18 @@ std::string_view role_name(Role role) noexcept;
 std::optional<std::uint32_t> layer_of(std::string_view tensor_name) noexcept;
 
 /// Why quantizing leaves this tensor alone, as in "a norm". Empty for a matrix of weights.
-std::string_view why_not_quantized(std::string_view tensor_name, const Shape& shape) noexcept;
+std::string_view why_not_quantized(std::string_view tensor_name, const Shape& shape,
+                                   std::string_view architecture = {}) noexcept;
+
+/// What the planners ask of a tensor, worked out once.
+struct TensorTraits {
+  Role role = Role::kOther;   ///< Output for a tied embedding.
+  bool is_embedding = false;  ///< Tied or not.
+  Shape shape;
+  std::optional<std::uint32_t> layer;
+
+  bool is_tied_embedding() const noexcept { return is_embedding && role == Role::kOutput; }
+  bool is_in_layers() const noexcept { return role != Role::kOutput && !is_embedding; }
+};
 
 }  // namespace quantmill

@@ -5,7 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "quantmill/tools/plan.h"
+#include "quantmill/tools/importance/imatrix.h"
+#include "quantmill/tools/source/source.h"
 
 namespace quantmill {
 
@@ -14,7 +15,7 @@ inline constexpr std::string_view kOutputNorm = "output_norm.weight";
 /// The output matrix, or the embedding that serves as one, reads the last norm's result, so the
 /// norm's gain and bias tell roughly how large each input is. Null if there is no such norm for
 /// rows of this length, or it holds nothing of use.
-std::shared_ptr<const Importance> importance_from_output_norm(
-    std::span<const PlannedTensor> tensors, std::uint64_t row_length);
+std::shared_ptr<const Importance> importance_from_output_norm(std::span<const SourceTensor> tensors,
+                                                              std::uint64_t row_length);
 
 }  // namespace quantmill

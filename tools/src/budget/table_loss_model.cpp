@@ -1,9 +1,9 @@
-#include "budget/sensitivity.h"
+#include "budget/table_loss_model.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "quantize/settle_types.h"
+#include "budget/rounding_trial.h"
 
 namespace quantmill {
 namespace {
@@ -51,12 +51,21 @@ bool is_at_either_end(const TensorTraits& tensor) {
          looks_like_vocabulary(tensor);
 }
 
+/// A squared relative error that falls fourfold with each bit, as that of most weights does.
+double nominal_error(DType type) {
+  const double doubled = 2 * bits_per_value(type);
+  const double whole = std::floor(doubled);
+  return std::ldexp(2 - (doubled - whole), -static_cast<int>(whole));
+}
+
 }  // namespace
 
-Sensitivity::Sensitivity(std::span<const Candidate> candidates) {
-  for (const Candidate& candidate : candidates) {
-    const TensorTraits& tensor = candidate.traits;
-    if (!candidate.is_weights || is_at_either_end(tensor)) continue;
+// The best effort takes several times as long, and ranks the types as the normal one does.
+TableLossModel::TableLossModel(std::span<const WeightMatrix> model, Effort effort)
+    : effort_(std::min(effort, Effort::kNormal)) {
+  for (const WeightMatrix& matrix : model) {
+    const TensorTraits& tensor = matrix.traits;
+    if (is_at_either_end(tensor)) continue;
     counts_[tensor.role] += 1;
     matrices_ += 1;
     weights_ += static_cast<double>(tensor.shape.elements());
@@ -64,21 +73,32 @@ Sensitivity::Sensitivity(std::span<const Candidate> candidates) {
   }
 }
 
-double Sensitivity::damage(const Candidate& candidate, double squared_error,
-                           double squared_signal) const {
-  return factor_of(candidate, squared_signal) * squared_error / squared_signal;
+std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& matrix,
+                                                          std::span<const DType> types) const {
+  const RoundingTrial trial(*matrix.values, matrix.importance);
+  // Rows of zeros say nothing of the other rows.
+  const bool is_blank = trial.squared_signal() == 0;
+  const double signal = is_blank ? 1 : trial.squared_signal();
+  std::vector<std::optional<double>> losses;
+  for (const DType type : types) {
+    std::optional<double> loss = type == matrix.own_type ? 0.0
+                                 : is_blank              ? nominal_error(type)
+                                                         : trial.squared_error(type, effort_);
+    if (loss) loss = factor_of(matrix, signal) * *loss / signal;
+    losses.push_back(loss);
+  }
+  return losses;
 }
 
-double Sensitivity::factor_of(const Candidate& candidate, double squared_signal) const {
-  const TensorTraits& tensor = candidate.traits;
+double TableLossModel::factor_of(const WeightMatrix& matrix, double squared_signal) const {
+  const TensorTraits& tensor = matrix.traits;
   if (tensor.role == Role::kEmbedding) return kEmbeddingFactor;
   if (is_at_either_end(tensor)) {
     const double variance =
-        importance_for(candidate) != nullptr
+        matrix.importance != nullptr
             ? std::clamp(squared_signal, kLeastLogitVariance, kMostLogitVariance)
             : kUsualLogitVariance;
-    const bool is_tied = role_of(candidate.tensor.name) == Role::kEmbedding;
-    return kLogitNoiseFactor * variance + (is_tied ? kEmbeddingFactor : 0);
+    return kLogitNoiseFactor * variance + (tensor.is_embedding ? kEmbeddingFactor : 0);
   }
   if (tensor.role != Role::kOther) return role_factor(tensor.role) * depth_factor(tensor);
   // Among the known roles, a matrix four times as large matters about twice as much.
@@ -86,7 +106,7 @@ double Sensitivity::factor_of(const Candidate& candidate, double squared_signal)
   return kAllLayers / matrices_ * std::sqrt(size);
 }
 
-double Sensitivity::role_factor(Role role) const {
+double TableLossModel::role_factor(Role role) const {
   const auto if_absent = [&](Role other) {
     return counts_.contains(other) ? 0 : whole_role_factor(other);
   };
@@ -100,7 +120,7 @@ double Sensitivity::role_factor(Role role) const {
 
 /// What writes to the residual stream matters more toward both ends, and most at the very ends.
 /// GPT-2 is flatter than this, and SmolLM2 steeper.
-double Sensitivity::depth_factor(const TensorTraits& tensor) const {
+double TableLossModel::depth_factor(const TensorTraits& tensor) const {
   const Role role = tensor.role;
   if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kValue) return 1;
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;

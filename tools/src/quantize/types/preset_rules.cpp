@@ -1,4 +1,4 @@
-#include "quantize/preset_rules.h"
+#include "quantize/types/preset_rules.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,11 @@
 #include <array>
 #include <vector>
 
+#include "model/architectures.h"
+#include "model/diffusion.h"
 #include "model/keys.h"
-#include "text/ascii.h"
 #include "text/name_list.h"
+#include "text/word_list.h"
 
 namespace quantmill {
 namespace {
@@ -18,6 +20,7 @@ struct Case {
   const Preset& preset;
   const ModelTraits& model;
   const TensorTraits& tensor;
+  bool holds_experts;
   std::int64_t p;
   std::int64_t n;
 };
@@ -41,13 +44,12 @@ bool is_falcon(const Case& c) { return c.model.architecture == "falcon"; }
 constexpr Condition
   kFalcon       {"Falcon",                     is_falcon},
   kNotFalcon    {"not Falcon",                 [](const Case& c) { return !is_falcon(c); }},
-  kBailingMoe3  {"BailingMoE 3",               [](const Case& c) { return c.model.architecture == "bailingmoe3"; }},
   kImatrix      {"with an imatrix",            [](const Case& c) { return c.model.imatrix; }},
   kNoImatrix    {"without an imatrix",         [](const Case& c) { return !c.model.imatrix; }},
   kEightExperts {"8 experts",                  [](const Case& c) { return c.model.experts == 8; }},
   kManyExperts  {"4 or more experts",          [](const Case& c) { return c.model.experts >= 4; }},
   kGrouped      {"4 or more heads to a group", is_grouped},
-  kStacked      {"a stack of matrices",        [](const Case& c) { return c.tensor.shape.matrices() > 1; }},
+  kExperts      {"experts",                    [](const Case& c) { return c.holds_experts; }},
   kRagged       {"ragged rows",                [](const Case& c) { return c.tensor.shape.row_length() % block_values(*c.preset.base) != 0; }},
   kFirstTwo     {"the first 2 layers",         [](const Case& c) { return c.p < 2; }},
   kFirstFour    {"the first 4 layers",         [](const Case& c) { return c.p < 4; }},
@@ -79,9 +81,7 @@ std::span<const PresetRule> preset_rules() {
     {"output",       "LOW IQ3_XXS",                        Q5_K},
     {"output",       "all",                                Q6_K},
 
-    {"up gate down", "MXFP4_MOE",                          MXFP4,   {&kStacked}},
-    {"all",          "MXFP4_MOE",                          Q8_0,    {&kBailingMoe3}},
-    {"all",          "MXFP4_MOE",                          MXFP4,   {&kStacked}},
+    {"all",          "MXFP4_MOE",                          MXFP4,   {&kExperts}},
     {"all",          "MXFP4_MOE",                          Q8_0},
 
     {"embedding",    "IQ1_S IQ1_M IQ2_XXS IQ2_XS",         Q2_K},
@@ -147,10 +147,6 @@ std::span<const PresetRule> preset_rules() {
   return kRules;
 }
 
-bool has_word(std::string_view words, std::string_view word) {
-  return contains(fmt::format(" {} ", words), fmt::format(" {} ", word));
-}
-
 bool fits(const PresetRule& rule, const Case& c) {
   return (rule.roles == "all" || has_word(rule.roles, role_name(c.tensor.role))) &&
          (rule.presets == "all" || has_word(rule.presets, c.preset.name) ||
@@ -177,8 +173,9 @@ bool is_large(const ModelTraits& model) {
   return has_word("qwen2 deci olmo", model.architecture) && model.layers == 80;
 }
 
-Case case_of(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor) {
-  Case c{preset, model, tensor, tensor.earlier, tensor.role_count};
+Case case_of(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor,
+             const TensorPlace& place) {
+  Case c{preset, model, tensor, place.holds_experts, place.earlier, place.role_count};
   if (tensor.role == Role::kUp || tensor.role == Role::kGate || tensor.role == Role::kDown) {
     if (model.layers > 0) c.n = model.layers;
     // With experts a layer may have several tensors of one role.
@@ -189,29 +186,23 @@ Case case_of(const Preset& preset, const ModelTraits& model, const TensorTraits&
   return c;
 }
 
-/// A count, or the first layer's where it is given for each.
-std::optional<std::int64_t> count_in(const Metadata& metadata, const std::string& key) {
-  const Value* value = metadata.find(key);
-  if (value == nullptr) return std::nullopt;
-  const Value count =
-      value->type() == ValueType::kArray && value->size() > 0 ? (*value)[0] : *value;
-  if (!count.is_integer()) return std::nullopt;
-  return static_cast<std::int64_t>(std::clamp<double>(count.as<double>(), 0, INT32_MAX));
-}
-
 }  // namespace
 
-ModelTraits::ModelTraits(const Metadata& metadata, bool has_imatrix)
+ModelTraits::ModelTraits(const Metadata& metadata, const Source& source, bool has_imatrix)
     : architecture(architecture_of(metadata)),
-      layers(count_in(metadata, architecture + ".block_count").value_or(0)),
-      experts(count_in(metadata, architecture + ".expert_count").value_or(0)),
-      heads(count_in(metadata, architecture + ".attention.head_count").value_or(0)),
-      key_value_heads(
-          count_in(metadata, architecture + ".attention.head_count_kv").value_or(heads)),
-      imatrix(has_imatrix) {}
+      layers(own_count(metadata, "block_count").value_or(0)),
+      experts(own_count(metadata, "expert_count").value_or(0)),
+      heads(own_count(metadata, "attention.head_count").value_or(0)),
+      key_value_heads(own_count(metadata, "attention.head_count_kv").value_or(heads)),
+      imatrix(has_imatrix),
+      diffusion(source.kind == Source::Kind::kSafetensors ||
+                is_diffusion_architecture(architecture) ||
+                (!is_known_architecture(architecture) &&
+                 std::ranges::any_of(source.tensors, is_diffusion_tensor, &SourceTensor::name))) {}
 
-TypeChoice preset_type(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor) {
-  const Case c = case_of(preset, model, tensor);
+TypeChoice preset_type(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor,
+                       const TensorPlace& place) {
+  const Case c = case_of(preset, model, tensor, place);
   TypeChoice choice{*preset.base, fmt::format("{} base type", preset.name)};
   for (const PresetRule& rule : preset_rules()) {
     if (!fits(rule, c)) continue;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "quantize/choose_types.h"
+#include "quantize/types/candidates.h"
 
 namespace quantmill {
 
@@ -14,12 +14,21 @@ const Importance* importance_for(const Candidate& candidate);
 /// Whether `type` is too coarse for a matrix of weights, because the imatrix says nothing of it.
 bool lacks_importance_for(const Candidate& candidate, DType type);
 
-/// Whether this conversion needs --allow-requantize.
+/// The tensor's values as blocks of `type`, if they are that or can be repacked as that; else null.
+SourcePtr exactly_as(const SourceTensor& tensor, DType type);
+
+/// Whether rounding a tensor to this type needs `allow_requantize`.
 bool adds_second_loss(DType from, DType to);
 
-/// The final tensors, in the same order. `preset` may be null.
-std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates, const Preset* preset,
-                                        bool has_imatrix, const QuantizeOptions& options,
+struct SettleContext {
+  const Preset* preset;  ///< It may be null.
+  const ImportanceIndex& importance;
+  bool allow_requantize;
+};
+
+/// The final tensors, in the same order.
+std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates,
+                                        const SettleContext& context,
                                         std::vector<std::string>& warnings);
 
 }  // namespace quantmill

@@ -1,10 +1,11 @@
-#include "quantize/nvfp4_range.h"
+#include "quantize/types/value_range.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "quantmill/quant/distortion.h"
 #include "source/value_sample.h"
 
 namespace quantmill {
@@ -23,7 +24,43 @@ constexpr double kMostLostGroups = 0.01;
 
 constexpr std::uint64_t kNvfp4Samples = 4096;
 
+/// Enough to meet a live expert in all but the emptiest stacks.
+constexpr std::uint64_t kTinySamples = 32;
+
+double rounding_error(DType type, std::span<const float> values) {
+  std::vector<std::byte> blocks(byte_size(type, values.size()));
+  encode(type, values, values.size(), blocks);
+  std::vector<float> decoded(values.size());
+  decode(type, blocks, decoded);
+  Distortion distortion;
+  distortion.add(values, decoded);
+  return distortion.relative_error();
+}
+
 }  // namespace
+
+std::shared_ptr<const TinyWeights> TinyWeights::of(const TensorSource& source, float ceiling) {
+  TinyWeights tiny;
+  bool all_small = true;
+  sample_values(source, kTinySamples, [&](std::span<const float> run) {
+    all_small = std::ranges::all_of(run, [&](float value) { return std::abs(value) < ceiling; });
+    if (all_small) tiny.values_.insert(tiny.values_.end(), run.begin(), run.end());
+    return all_small;
+  });
+  for (const float value : tiny.values_) tiny.largest_ = std::max(tiny.largest_, std::abs(value));
+  if (!all_small || tiny.largest_ == 0) return nullptr;
+  constexpr std::size_t kLargestBlock = 256;
+  tiny.values_.resize((tiny.values_.size() + kLargestBlock - 1) / kLargestBlock * kLargestBlock);
+  return std::make_shared<TinyWeights>(std::move(tiny));
+}
+
+bool TinyWeights::fit(DType type) const {
+  constexpr double kMostGrowth = 1.25;
+  constexpr double kUnnoticed = 0.003;
+  std::vector<float> ordinary = values_;
+  for (float& value : ordinary) value = std::ldexp(value, -std::ilogb(largest_));
+  return rounding_error(type, values_) <= kMostGrowth * rounding_error(type, ordinary) + kUnnoticed;
+}
 
 void check_nvfp4_range(const PlannedTensor& tensor) {
   if (tensor.type != DType::NVFP4 || tensor.is_copy()) return;

@@ -7,12 +7,13 @@
 #include "quantmill/gguf/metadata.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/presets.h"
+#include "quantmill/tools/source/source.h"
 
 namespace quantmill {
 
 /// What the rules ask of a model. A key that is absent or of an unexpected type counts as 0.
 struct ModelTraits {
-  ModelTraits(const Metadata& metadata, bool has_imatrix);
+  ModelTraits(const Metadata& metadata, const Source& source, bool has_imatrix);
 
   std::string architecture;
   std::int64_t layers = 0;
@@ -20,13 +21,13 @@ struct ModelTraits {
   std::int64_t heads = 0;
   std::int64_t key_value_heads = 0;
   bool imatrix = false;
+  /// Whether it is for ComfyUI-GGUF or stable-diffusion.cpp, and not for llama.cpp.
+  bool diffusion = false;
 };
 
-/// What the rules ask of a tensor.
-struct TensorTraits {
-  Role role = Role::kOther;  ///< Output for a tied embedding.
-  Shape shape;
-  std::optional<std::uint32_t> layer;
+/// What they ask of a tensor, beside its traits.
+struct TensorPlace {
+  bool holds_experts = false;
   std::int64_t earlier = 0;     ///< The weight matrices of its role before it.
   std::int64_t role_count = 0;  ///< All tensors of its role.
 };
@@ -37,6 +38,7 @@ struct TypeChoice {
 };
 
 /// The type that llama-quantize picks, before any fallback. The preset has a base type.
-TypeChoice preset_type(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor);
+TypeChoice preset_type(const Preset& preset, const ModelTraits& model, const TensorTraits& tensor,
+                       const TensorPlace& place);
 
 }  // namespace quantmill

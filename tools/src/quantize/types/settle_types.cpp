@@ -1,11 +1,11 @@
-#include "quantize/settle_types.h"
+#include "quantize/types/settle_types.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "quantize/output_importance.h"
+#include "importance/output_importance.h"
 #include "quantmill/tools/text/sizes.h"
 #include "text/name_list.h"
 
@@ -50,24 +50,17 @@ std::optional<DType> safer_without_importance(DType type, const Preset* preset, 
   return std::nullopt;
 }
 
-bool is_in_layers(const PlannedTensor& tensor) {
-  const Role role = role_of(tensor.name);
-  return role != Role::kOutput && role != Role::kEmbedding;
-}
-
-std::uint64_t importance_size(const Shape& shape) { return shape.row_length() * shape.matrices(); }
-
 /// The candidate's entry if it can be used, else null.
 const Importance* usable_entry(const Candidate& candidate) {
   const Importance* entry = candidate.importance.get();
-  const bool fits = entry != nullptr && entry->size() == importance_size(candidate.tensor.shape());
+  const bool fits = entry != nullptr && entry->fits(candidate.tensor.shape());
   return fits && entry->known ? entry : nullptr;
 }
 
 class Settlement {
  public:
-  Settlement(const Preset* preset, bool has_imatrix, const QuantizeOptions& options)
-      : preset_(preset), has_imatrix_(has_imatrix), options_(options) {}
+  explicit Settlement(const SettleContext& context)
+      : context_(context), has_imatrix_(context.importance.size() > 0) {}
 
   void settle(Candidate& candidate) {
     PlannedTensor& tensor = candidate.tensor;
@@ -75,6 +68,8 @@ class Settlement {
       tensor.type = candidate.choice->type;
       tensor.reason = std::move(candidate.choice->reason);
       fit_rows(tensor);
+      if (SourcePtr blocks = exactly_as(tensor.source, tensor.type)) tensor.source.values = blocks;
+      if (!tensor.is_copy()) fit_tiny_weights(candidate);
       if (!tensor.is_copy() && is_quantized(tensor.type)) attach_importance(candidate);
       check_requantizing(tensor);
     }
@@ -88,6 +83,11 @@ class Settlement {
           format_size(static_cast<std::uint64_t>(std::abs(growth_))),
           100 * std::abs(growth_) / (bytes_ - growth_), growth_ > 0 ? "larger" : "smaller",
           fallen_back_.text()));
+    }
+    if (widened_.size() > 0) {
+      warnings.push_back(
+          "the weights of these are too small for their type, so they get another: " +
+          widened_.text());
     }
     if (made_safer_.size() > 0) {
       warnings.push_back("for lack of an imatrix entry, these get a safer type: " +
@@ -115,26 +115,46 @@ class Settlement {
     fallen_back_.add(tensor.name);
   }
 
+  void fit_tiny_weights(Candidate& candidate) {
+    using enum DType;
+    PlannedTensor& tensor = candidate.tensor;
+    if (tensor.type == NVFP4) return;  // It has a check of its own.
+    // F8_E4M3 has no scale, and its range ends far sooner.
+    const auto tiny =
+        tensor.type == F8_E4M3 ? TinyWeights::of(*tensor.source.values, 1) : candidate.tiny;
+    if (!tiny || tiny->fit(tensor.type)) return;
+    const DType chosen = tensor.type;
+    for (const DType type : {Q4_0, Q5_0, Q8_0, F16, BF16, F32}) {
+      tensor.type = type;
+      if (bits_per_value(type) >= bits_per_value(chosen) &&
+          tensor.shape().row_length() % block_values(type) == 0 && tiny->fit(type)) {
+        break;
+      }
+    }
+    tensor.reason += fmt::format("; {} would lose weights of at most {:.1e}", type_name(chosen),
+                                 tiny->largest());
+    widened_.add(tensor.name);
+  }
+
   void attach_importance(Candidate& candidate) {
     PlannedTensor& tensor = candidate.tensor;
-    const Role role = role_of(tensor.name);
     if (const Importance* entry = candidate.importance.get();
         entry && tensor.shape().elements() > 0) {
-      const std::uint64_t needed = importance_size(tensor.shape());
+      const std::uint64_t needed = tensor.shape().row_length() * tensor.shape().matrices();
       if (usable_entry(candidate) != nullptr) {
         tensor.importance = candidate.importance;
         return note_unreached_experts(tensor);
       }
       // An embedding's entry may be that of the output which shares its weights.
-      if (entry->size() != needed && role != Role::kEmbedding) {
+      if (entry->size() != needed && !candidate.traits.is_embedding) {
         throw Error(
             ErrorCode::kSizeMismatch,
             fmt::format("{}: the entry for \"{}\" has {} weights, but the tensor needs {}; "
                         "was it made for another model?",
-                        options_.imatrix.string(), tensor.source.name, entry->size(), needed));
+                        context_.importance.place(), tensor.source.name, entry->size(), needed));
       }
     }
-    do_without_importance(tensor, is_in_layers(tensor));
+    do_without_importance(tensor, candidate.traits.is_in_layers());
     if (candidate.guessed_importance && !tensor.is_copy()) {
       tensor.importance = candidate.guessed_importance;
       tensor.reason += fmt::format("; importance from {}", kOutputNorm);
@@ -142,7 +162,8 @@ class Settlement {
   }
 
   void do_without_importance(PlannedTensor& tensor, bool is_layer) {
-    const std::optional<DType> safer = safer_without_importance(tensor.type, preset_, is_layer);
+    const std::optional<DType> safer =
+        safer_without_importance(tensor.type, context_.preset, is_layer);
     if (!safer) {
       if (has_imatrix_ && is_layer) unweighted_.add(tensor.name);
       return;
@@ -150,7 +171,7 @@ class Settlement {
     if (!has_imatrix_ && is_layer) {
       throw Error(ErrorCode::kRefused,
                   fmt::format("tensor \"{}\" would be {} ({}), which ruins a model without an "
-                              "importance matrix; give one with --imatrix",
+                              "importance matrix; give one with `imatrix`",
                               tensor.name, type_name(tensor.type), tensor.reason));
     }
     tensor.reason +=
@@ -183,24 +204,24 @@ class Settlement {
 
   void check_requantizing(const PlannedTensor& tensor) const {
     const DType from = tensor.source.stored_type;
-    if (options_.allow_requantize || tensor.is_copy() || !adds_second_loss(from, tensor.type)) {
+    if (context_.allow_requantize || tensor.is_copy() || !adds_second_loss(from, tensor.type)) {
       return;
     }
     throw Error(
         ErrorCode::kRefused,
         fmt::format("{} is already {}, and rounding its {:.3g} bits again to {} adds a second "
                     "loss to the first; start from the 16-bit model, or give "
-                    "--allow-requantize",
+                    "`allow_requantize`",
                     tensor.source.values->place(), type_name(from), bits_per_value(from),
                     type_name(tensor.type)));
   }
 
-  const Preset* preset_;
+  const SettleContext& context_;
   bool has_imatrix_;
-  const QuantizeOptions& options_;
   double bytes_ = 0;
   double growth_ = 0;
   NameList fallen_back_;
+  NameList widened_;
   NameList made_safer_;
   NameList unweighted_;
   NameList unreached_;
@@ -215,15 +236,19 @@ const Importance* importance_for(const Candidate& candidate) {
 
 bool lacks_importance_for(const Candidate& candidate, DType type) {
   return usable_entry(candidate) == nullptr &&
-         safer_without_importance(type, nullptr, is_in_layers(candidate.tensor));
+         safer_without_importance(type, nullptr, candidate.traits.is_in_layers());
+}
+
+SourcePtr exactly_as(const SourceTensor& tensor, DType type) {
+  return tensor.values->type() == type ? tensor.values : tensor.values->repacked(type);
 }
 
 bool adds_second_loss(DType from, DType to) { return is_quantized(to) && bits_per_value(from) < 8; }
 
-std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates, const Preset* preset,
-                                        bool has_imatrix, const QuantizeOptions& options,
+std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates,
+                                        const SettleContext& context,
                                         std::vector<std::string>& warnings) {
-  Settlement settlement(preset, has_imatrix, options);
+  Settlement settlement(context);
   std::vector<PlannedTensor> tensors;
   tensors.reserve(candidates.size());
   for (Candidate& candidate : candidates) {

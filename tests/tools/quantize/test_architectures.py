@@ -1,0 +1,98 @@
+"""The tiny model that llama.cpp's own tests write for each architecture."""
+
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from libllama import LlamaError
+
+TOKENS = [1, 7, 42, 99]
+PRESETS = ["Q8_0", "Q4_K_M", "Q3_K_S", "MXFP4_MOE"]
+# What llama-quantize converts and quantmill keeps, as patterns by architecture.
+KEPT_BY_US = {"qwen4exp": r"ple_norm_"}
+PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def models(peer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("architectures")
+    peer("test-llama-archs", "-s", 1, "-o", folder)
+    paths = sorted(folder.glob("*.gguf"))
+    assert len(paths) >= 150
+    yield paths
+    shutil.rmtree(folder)
+
+
+def complaints(check, models):
+    """All that check(model) yields, so that one run shows every architecture that is wrong."""
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda model: [f"{model.stem}: {text}" for text in check(model)], models)
+    return [text for texts in found for text in texts]
+
+
+def architecture_of(model):
+    return model.stem.rsplit("-", 1)[0]
+
+
+def failure_to_run(libllama, path):
+    try:
+        return None if np.isfinite(libllama.logits(path, TOKENS)).all() else "logits are not finite"
+    except LlamaError as error:
+        return str(error)[-300:]
+
+
+def test_presets_give_the_types_of_llama_quantize(models, quantmill, peer):
+    def check(model):
+        result = quantmill("quantize", "--dry-run", "--json", model, "./", ",".join(PRESETS))
+        plan = json.loads(result.stdout)
+        if any("unknown" in warning for warning in plan["warnings"]):
+            yield "the architecture is unknown"
+        kept = KEPT_BY_US.get(architecture_of(model), "^$")
+        for index, preset in enumerate(PRESETS):
+            ours = {t["name"]: t for t in plan["tensors"] if t["file"] == index}
+            log = peer("llama-quantize", "--dry-run", model, "out.gguf", preset).stderr
+            theirs = {name: (new or old).upper() for name, old, new in PEER_LINE.findall(log)}
+            if theirs.keys() != ours.keys():
+                yield f"{preset}: only one has {theirs.keys() ^ ours.keys()}"
+                continue
+            for name, tensor in ours.items():
+                wanted = tensor["source_type"] if re.search(kept, name) else theirs[name]
+                if tensor["type"] != wanted:
+                    yield f"{preset}: {name} is {tensor['type']}, not {wanted}"
+
+    assert complaints(check, models) == []
+
+
+def test_quants_give_finite_logits(models, quantmill, libllama, in_memory_folder):
+    def check(model):
+        for words in (["Q8_0"], ["Q4_K_M"], ["--target-bpw", "9"]):
+            output = f"{model.stem}.gguf"
+            quantmill("quantize", "-t", 1, model, output, *words)
+            if failure := failure_to_run(libllama, output):
+                yield f"{words}: {failure}"
+            Path(output).unlink()
+
+    assert complaints(check, models) == []
+
+
+def test_a_pruned_model_runs_or_is_refused(models, quantmill, libllama, in_memory_folder):
+    pruned = []
+
+    def check(model):
+        output = f"{model.stem}.gguf"
+        result = quantmill("quantize", "--prune-layers", 0, model, output, "COPY", status=None)
+        if result.returncode != 0:
+            if "--prune-layers" not in result.stderr:
+                yield result.stderr
+            return
+        pruned.append(model)
+        if failure := failure_to_run(libllama, output):
+            yield failure
+        Path(output).unlink()
+
+    assert complaints(check, models) == []
+    assert len(pruned) > len(models) / 2

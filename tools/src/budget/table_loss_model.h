@@ -1,0 +1,34 @@
+// How much a tensor's error harms the model's predictions. docs/size-target.md has the reasoning.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "quantmill/tools/budget/loss_model.h"
+
+namespace quantmill {
+
+/// The rounding error of a sample of rows, times a sensitivity from a table of roles and depths. It
+/// uses only arithmetic that IEEE 754 fixes, so results are the same on every machine.
+class TableLossModel final : public LossModel {
+ public:
+  /// `model` has all its matrices of weights.
+  TableLossModel(std::span<const WeightMatrix> model, Effort effort);
+
+  std::vector<std::optional<double>> losses(const WeightMatrix& matrix,
+                                            std::span<const DType> types) const override;
+
+ private:
+  /// The divergence for each unit of squared relative error.
+  double factor_of(const WeightMatrix& matrix, double squared_signal) const;
+  double role_factor(Role role) const;
+  double depth_factor(const TensorTraits& tensor) const;
+
+  Effort effort_;
+  std::map<Role, double> counts_;  ///< Of the matrices between the embedding and the output.
+  double matrices_ = 0;
+  double weights_ = 0;
+  double layers_ = 0;
+};
+
+}  // namespace quantmill
