@@ -1,4 +1,4 @@
-"""Records what Transformers and llama.cpp's converter make of the tiny checkpoints.
+"""Records what Transformers and llama.cpp's converter make of the tests' checkpoints.
 
     python data/families/record.py LLAMA_CPP_SOURCE [CASE...]
 
@@ -10,9 +10,11 @@ import collections
 import json
 import re
 import runpy
+import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -23,14 +25,19 @@ from safetensors import safe_open
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parents[1] / "tests/support"))
 import checkpoints  # noqa: E402
-from family_configs import CONFIGS, EMBEDDERS  # noqa: E402
+from family_configs import CONFIGS, EMBEDDERS, PUBLISHED, VOCABULARY, recorded_shapes  # noqa: E402
 
 Shapes = dict[str, tuple[int, ...]]
+CASES = [*CONFIGS, *PUBLISHED]
 COLUMNS = 24  # Of each token's logits or embedding.
 
 
-def model_class(case: str) -> type[transformers.PreTrainedModel]:
-    return getattr(transformers, CONFIGS[case]["architectures"][0])
+def config_in(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "config.json").read_text())
+
+
+def model_class(folder: Path) -> type[transformers.PreTrainedModel]:
+    return getattr(transformers, config_in(folder)["architectures"][0])
 
 
 def prediction_layer(case: str, shapes: Shapes) -> Shapes:
@@ -49,7 +56,7 @@ def prediction_layer(case: str, shapes: Shapes) -> Shapes:
 
 def saved_shapes(case: str, folder: Path) -> Shapes:
     checkpoints.write_json(folder / "config.json", CONFIGS[case])
-    model = model_class(case)(transformers.AutoConfig.from_pretrained(folder))
+    model = model_class(folder)(transformers.AutoConfig.from_pretrained(folder))
     model.save_pretrained(folder, save_original_format=not case.endswith("-fused"))
     with safe_open(folder / "model.safetensors", "np") as file:
         names = file.keys()
@@ -72,7 +79,7 @@ def shape_lines(shapes: Shapes) -> str:
 
 def outputs(case: str, folder: Path) -> np.ndarray:
     options = {"attn_implementation": "eager", "experts_implementation": "eager"}
-    model, loading = model_class(case).from_pretrained(
+    model, loading = model_class(folder).from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True, **options
     )
     assert not loading["missing_keys"], loading
@@ -88,7 +95,7 @@ def converted(source: Path, folder: Path) -> dict[str, int] | str:
     import conversion
     import gguf
 
-    config = json.loads((folder / "config.json").read_text())
+    config = config_in(folder)
     output = folder / "converted.gguf"
     arguments = ["convert", str(folder), "--outtype", "f32", "--outfile", str(output)]
     # Without this help it fails on families whose tensors it gets right.
@@ -97,10 +104,18 @@ def converted(source: Path, folder: Path) -> dict[str, int] | str:
     if config["model_type"] == "gpt_neox":
         fields = {"model_type": "unknown", "rotary_pct": 0.25, "layer_norm_eps": 1e-5}
         checkpoints.write_json(folder / "config.json", config | fields)
+    if config["model_type"].startswith("gemma"):  # It cuts the embedding down to the tokenizer.
+        tokenizer = json.loads((folder / "tokenizer.json").read_text())
+        tokenizer["model"]["vocab"] |= {f"<{i}>": i for i in range(263, VOCABULARY)}
+        checkpoints.write_json(folder / "tokenizer.json", tokenizer)
     try:
         converter = conversion.get_model_class(config["architectures"][0])
         # It refuses vocabularies that it has not seen, and only its tensors matter here.
-        with mock.patch.object(converter, "set_vocab"), mock.patch("sys.argv", arguments):
+        with (
+            mock.patch.object(converter, "set_vocab"),
+            mock.patch.object(converter, "no_mtp", False),  # An earlier run may have set it.
+            mock.patch("sys.argv", arguments),
+        ):
             runpy.run_path(str(source / "convert_hf_to_gguf.py"), run_name="__main__")
     except (Exception, SystemExit) as error:
         return f"{type(error).__name__}: {error}".replace(str(folder), "FOLDER")[:100]
@@ -110,30 +125,35 @@ def converted(source: Path, folder: Path) -> dict[str, int] | str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="llama.cpp's source folder")
-    parser.add_argument("cases", nargs="*", default=list(CONFIGS))
+    parser.add_argument("cases", nargs="*", default=CASES)
     args = parser.parse_args()
     sys.path[:0] = [str(args.source), str(args.source / "gguf-py")]
 
-    whole = len(args.cases) == len(CONFIGS)
-    shapes = {} if whole else dict(checkpoints.recorded_shapes())
+    whole = len(args.cases) == len(CASES)
+    shapes = {} if whole else dict(recorded_shapes())
     results = {} if whole else dict(np.load(HERE / "outputs.npz"))
     digests = {} if whole else json.loads((HERE / "converter.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
-        shapes |= {case: saved_shapes(case, Path(scratch, "saved", case)) for case in args.cases}
+        for case in CONFIGS.keys() & args.cases:
+            shapes[case] = saved_shapes(case, Path(scratch, "saved", case))
         alike = collections.defaultdict(list)
         for case in CONFIGS:
             alike[shape_lines(shapes[case])].append(case)
         text = "".join(" ".join(cases) + "\n" + lines for lines, cases in alike.items())
         (HERE / "shapes.txt").write_text(text)
-        checkpoints.recorded_shapes.cache_clear()
+        recorded_shapes.cache_clear()
 
         for case in args.cases:
-            folder = checkpoints.write_checkpoint(Path(scratch, case), case)
+            folder = Path(scratch, case)
+            if case in PUBLISHED:
+                shutil.copytree(checkpoints.download(PUBLISHED[case]), folder)
+            else:
+                checkpoints.write_checkpoint(folder, case)
             results[case] = outputs(case, folder)
             found = converted(args.source, folder)
             digests[case] = found if isinstance(found, str) else checkpoints.folded(found)
-    np.savez_compressed(HERE / "outputs.npz", **{case: results[case] for case in CONFIGS})
-    lines = [f"{json.dumps(case)}: {json.dumps(digests[case])}" for case in CONFIGS]
+    np.savez_compressed(HERE / "outputs.npz", **{case: results[case] for case in CASES})
+    lines = [f"{json.dumps(case)}: {json.dumps(digests[case])}" for case in CASES]
     (HERE / "converter.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -93,7 +93,6 @@ def test_integers_that_gguf_lacks_are_widened(convert):
 @pytest.mark.parametrize(
     ("tensors", "text"),
     [
-        ({"model.embed_tokens.weight": weights(4, 32)}, "give its folder"),
         ({"l.qweight": np.zeros((4, 32), np.int32), "l.g_idx": np.zeros(32, np.int32)}, "GPTQ"),
         ({"l.qweight": np.zeros((4, 32), np.int32)}, "AWQ"),
         ({"l.weight": weights(256, 256, dtype=E4M3), "l.weight_scale_inv": weights(2, 2)}, "block"),

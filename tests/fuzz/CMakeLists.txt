@@ -20,6 +20,7 @@ foreach(source IN LISTS sources)
   endif()
   quantmill_configure(fuzz-${name})
   target_compile_options(fuzz-${name} PRIVATE -O0)
+  target_include_directories(fuzz-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tools/src)
   target_link_libraries(fuzz-${name} PRIVATE
     quantmill::tools $<TARGET_NAME_IF_EXISTS:quantmill::protobuf> fmt::fmt)
   add_dependencies(fuzzers fuzz-${name})

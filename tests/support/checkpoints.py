@@ -5,38 +5,21 @@
 The names and shapes are those that Transformers saves, as recorded in data/families/.
 """
 
-import functools
 import json
+import math
 import zlib
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from family_configs import CONFIGS, EMBEDDERS
+from family_configs import CONFIGS, EMBEDDERS, recorded_shapes
+from huggingface_hub import snapshot_download
 from safetensors.numpy import save_file
 
-RECORDS = Path(__file__).resolve().parents[2] / "data/families"
 # The tokens that the recorded outputs are for. None of them is padding.
 TOKENS = [2 + (i * i * 7 + i * 31) % 254 for i in range(48)]
 # The model types whose norms multiply by 1 + weight.
 ZERO_CENTRED = ("gemma2", "gemma3", "qwen3_next", "qwen3_5")
-
-
-@functools.cache
-def recorded_shapes():
-    """By case and tensor name. A line of the file has `#` for the numbers that it lists."""
-    cases = {}
-    for line in (RECORDS / "shapes.txt").read_text().splitlines():
-        if not line.startswith(" "):
-            shapes = {}
-            cases |= dict.fromkeys(line.split(), shapes)
-            continue
-        name, shape, *numbers = line.split()
-        names = [name]
-        for choices in numbers:
-            names = [n.replace("#", i, 1) for n in names for i in choices.split(",")]
-        shapes |= dict.fromkeys(names, tuple(map(int, shape.split("x"))))
-    return cases
 
 
 def random_tensor(name, shape, model_type):
@@ -118,6 +101,25 @@ def write_checkpoint(folder, case="llama", *, config=None, tensors=None, shards=
     if shards > 1:
         write_json(folder / "model.safetensors.index.json", {"metadata": {}, "weight_map": places})
     return folder
+
+
+def download(name):
+    """The folder of a published model, in the Hub's cache."""
+    wanted = ["*.json", "*.txt", "README.md", "model*.safetensors"]
+    unwanted = ["onnx/*", "openvino/*"]
+    return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted))
+
+
+def write_zeros(path, tensors):
+    """A safetensors file of zeros that take no space. `tensors` has a type and a shape by name."""
+    header, end = {}, 0
+    for name, (dtype, shape) in tensors.items():
+        start, end = end, end + math.prod(shape) * {"F32": 4, "BF16": 2}.get(dtype, 1)
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(file.tell() + end)
 
 
 def digest(tensor):

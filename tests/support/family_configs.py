@@ -1,5 +1,9 @@
-"""The config.json of each tiny checkpoint. data/families/record.py records what they compute."""
+"""The config.json and the shapes of each tiny checkpoint, which data/families/record.py records."""
 
+import functools
+from pathlib import Path
+
+RECORDS = Path(__file__).resolve().parents[2] / "data/families"
 VOCABULARY = 288
 SMALL = {
     "vocab_size": VOCABULARY,
@@ -106,7 +110,8 @@ CONFIGS = {
     "qwen3-embedding": model("Qwen3Model", "qwen3", head_dim=32),
     "qwen3-moe": causal("Qwen3Moe", "qwen3_moe", **QWEN_EXPERTS, norm_topk_prob=True),
     "qwen3-next": causal("Qwen3Next", "qwen3_next", **HYBRID, **QWEN_SHARED),
-    "qwen3.5": QWEN35 | {"layer_types": [LINEAR, FULL] * 2},
+    "qwen3.5": QWEN35
+    | {"layer_types": [LINEAR, FULL] * 2, "rope_parameters": MROPE | {"mrope_section": [4, 2, 2]}},
     "qwen3.5-multimodal": multimodal(
         "Qwen3_5ForConditionalGeneration",
         "qwen3_5",
@@ -160,6 +165,11 @@ CONFIGS = {
     "xlm-roberta": model("XLMRobertaForMaskedLM", "xlm-roberta", ROBERTA),
 }
 
+PUBLISHED = {
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+}
+
 # These give embeddings and no logits. The value is the mode of their pooling module, if any.
 EMBEDDERS = {
     "qwen3-embedding": "lasttoken",
@@ -167,4 +177,22 @@ EMBEDDERS = {
     "bert-masked": None,
     "roberta": "cls_token",
     "xlm-roberta": None,
+    "minilm": "mean_tokens",
 }
+
+
+@functools.cache
+def recorded_shapes():
+    """By case and tensor name. A line of the file has `#` for the numbers that it lists."""
+    cases = {}
+    for line in (RECORDS / "shapes.txt").read_text().splitlines():
+        if not line.startswith(" "):
+            shapes = {}
+            cases |= dict.fromkeys(line.split(), shapes)
+            continue
+        name, shape, *numbers = line.split()
+        names = [name]
+        for choices in numbers:
+            names = [n.replace("#", i, 1) for n in names for i in choices.split(",")]
+        shapes |= dict.fromkeys(names, tuple(map(int, shape.split("x"))))
+    return cases

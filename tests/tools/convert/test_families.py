@@ -1,26 +1,36 @@
 """Each family's tiny checkpoint against Transformers, and against llama.cpp's converter."""
 
 import json
+import os
 
 import gguf
 import numpy as np
 import pytest
-from checkpoints import (
-    RECORDS,
-    TOKENS,
-    digest,
-    folded,
-    random_tensors,
-    write_checkpoint,
-)
-from family_configs import CONFIGS, EMBEDDERS, FULL, SLIDING
+from checkpoints import TOKENS, digest, download, folded, random_tensors, write_checkpoint
+from family_configs import CONFIGS, EMBEDDERS, FULL, PUBLISHED, RECORDS, SLIDING
 
 OUTPUTS = np.load(RECORDS / "outputs.npz")
 PEER_TENSORS = json.loads((RECORDS / "converter.json").read_text())
 
 # The kinds of tensor that llama.cpp's converter lacks or has otherwise. The logits judge those.
-PEER_FAULTS = {}
-PEER_FAILS = {"mixtral-fused", "xlm-roberta"}
+LONG_FACTORS = {"rope_factors_long.weight", "rope_factors_short.weight"}
+# Older releases of llama.cpp do not load these when they are fused. The mixture has them apart.
+FUSED = {f"{name}.weight" for name in ("attn_qkv", "attn_gate", "attn_qkv_gate")}
+FUSED |= {f"ssm_{name}.weight" for name in ("beta", "alpha", "beta_alpha")}
+PEER_FAULTS = {
+    "rope-yarn-betas": {"rope_freqs.weight"},  # Its betas go to keys that are not read.
+    "rope-long": LONG_FACTORS,
+    "rope-short": LONG_FACTORS,
+    "qwen2-moe": {"output.weight"},  # These two are tied, and do not load without a copy.
+    "olmo2": {"output.weight"},
+    "qwen3.5": FUSED,
+    "qwen3.5-multimodal": FUSED,
+}
+PEER_FAILS = {case for case, found in PEER_TENSORS.items() if isinstance(found, str)}
+
+
+def digests_of(model):
+    return folded({tensor.name: digest(tensor) for tensor in gguf.GGUFReader(model).tensors})
 
 
 @pytest.fixture
@@ -49,18 +59,13 @@ def errors(libllama):
 @pytest.mark.parametrize("case", CONFIGS)
 def test_it_computes_what_transformers_does(convert, errors, case):
     found = errors(case, convert(case))
-    print("ERR", case, np.median(found), found.max())
     assert np.median(found) < 0.005
     assert found.max() < 0.05
 
 
-@pytest.mark.parametrize("case", CONFIGS)
+@pytest.mark.parametrize("case", [case for case in CONFIGS if case not in PEER_FAILS])
 def test_its_tensors_are_those_of_the_peer(convert, case):
-    theirs = PEER_TENSORS[case]
-    if case in PEER_FAILS:
-        assert "Error" in theirs
-        return
-    ours = folded({t.name: digest(t) for t in gguf.GGUFReader(convert(case)).tensors})
+    ours, theirs = digests_of(convert(case)), PEER_TENSORS[case]
     differing = {kind for kind in ours | theirs if ours.get(kind) != theirs.get(kind)}
     assert differing == PEER_FAULTS.get(case, set())
 
@@ -128,3 +133,16 @@ def test_an_embedding_model_pools_as_its_module_says(convert, libllama, case, po
     expected = pool(OUTPUTS[case].astype(np.float32))
     found = libllama.pooled(convert(case), TOKENS, f32_cache=True)[: len(expected)]
     assert np.linalg.norm(found - expected) < 0.005 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("case", PUBLISHED)
+def test_a_published_model(quantmill, errors, tmp_path, case):
+    try:
+        folder = download(PUBLISHED[case])
+    except OSError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+    model = tmp_path / "model.gguf"
+    quantmill("quantize", folder, model, "F32")
+    assert np.median(errors(case, model)) < 0.005
+    assert digests_of(model) == PEER_TENSORS[case]
+    model.unlink()

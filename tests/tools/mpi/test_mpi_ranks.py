@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checkpoints import write_checkpoint
 from model_files import contents, layers, write_model
 
 #: Shared memory only, no probing for networks, and no wait before ending a failed job.
@@ -80,3 +81,11 @@ def test_bad_input_is_reported_once_and_leaves_nothing(mpi):
     for preset, cause in (("Q8_0", 'rank 1: in.gguf: tensor "blk.1'), ("Q9", "unknown preset")):
         assert mpi(2, "in.gguf", "out.gguf", preset, status=1).stderr.count(cause) == 1
     assert list(contents(Path())) == ["in.gguf"]
+
+
+def test_ranks_convert_a_folder_together(quantmill, mpi, tmp_path_factory):
+    args = [write_checkpoint(tmp_path_factory.mktemp("folder"), "mixtral", shards=2), "o", "Q4_0"]
+    quantmill("quantize", *args)
+    expected = take_outputs()
+    mpi(2, *args)
+    assert contents(Path()) == expected

@@ -64,7 +64,7 @@ std::filesystem::path local_model_path(const std::filesystem::path& path) {
     if (path.filename() != "config.json") return path;
     return path.has_parent_path() ? path.parent_path() : ".";
   }
-  const std::string text = path.generic_string();
+  const std::string text = path.string();
   if (const std::string_view name = hub_name_in(text); !name.empty()) {
     throw Error(ErrorCode::kIo,
                 fmt::format("{}: no such file or folder; for the model on huggingface.co, run "

@@ -45,10 +45,10 @@ FolderTensors::FolderTensors(std::span<const SourceTensor> tensors, const Family
                   fmt::format("is also there as \"{:.200}\"", entry->second.tensor->name));
     }
   }
-  const SourceTensor* embedding = find(family.names.embedding);
-  if (embedding != nullptr && embedding->name.ends_with(family.names.embedding)) {
-    prefix_ = embedding->name.substr(0, embedding->name.size() - family.names.embedding.size());
-  }
+  const auto sample = entries_.lower_bound(family.names.layers);
+  if (sample == entries_.end() || !sample->first.starts_with(family.names.layers)) return;
+  const std::string& name = sample->second.tensor->name;
+  prefix_ = name.substr(0, name.find(family.names.layers));
 }
 
 const SourceTensor* FolderTensors::find(std::string_view name) const {

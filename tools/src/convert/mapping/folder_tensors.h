@@ -46,7 +46,7 @@ class FolderTensors {
 
   const Family& family_;
   std::string place_;
-  std::string prefix_;  ///< What the folder has before the embedding's name.
+  std::string prefix_;  ///< What the folder has before a layer's name.
   std::map<std::string, Entry, std::less<>> entries_;
 };
 
