@@ -78,7 +78,9 @@ std::map<std::string, std::string> string_map(const json& object, std::string_vi
     throw Error(ErrorCode::kMalformed, fmt::format("\"{}\" must be an object", what));
   }
   std::map<std::string, std::string> map;
-  for (const auto& item : object.items()) map[item.key()] = string_member(object, item.key());
+  for (const auto& item : object.items()) {
+    map.emplace_hint(map.end(), item.key(), string_member(object, item.key()));
+  }
   return map;
 }
 

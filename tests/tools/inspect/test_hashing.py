@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from model_files import layers, tensors_of, weights, write_model, write_sparse
+from model_files import layers, tensors_of, weights, write_model
 
 
 @pytest.fixture
@@ -66,12 +66,14 @@ def test_a_split_by_layers_is_the_same_model(quantmill, check, tmp_path):
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
-def test_a_hash_goes_on_from_one_round_to_the_next(quantmill, tmp_path, threads):
-    shapes = {"a": (1000, 256), "b": (270 << 10, 512), "c": (3, 32)}
-    path = write_sparse(tmp_path / "m.gguf", shapes)
+def test_hashes_go_on_from_one_batch_to_the_next(quantmill, tmp_path, threads):
+    rng = np.random.default_rng(0)
+    sizes = [3, 7 << 20, 1 << 20, 65, (17 << 20) + 1, 5]
+    tensors = {f"t{i}": rng.integers(-128, 128, size, np.int8) for i, size in enumerate(sizes)}
+    path = write_model(tmp_path / "m.gguf", tensors)
     result = quantmill("hash", "--sha1", "--json", path, env={"OMP_NUM_THREADS": threads})
-    sizes = [2 * rows * length for rows, length in shapes.values()]
-    expected = [hashlib.sha1(np.zeros(size, np.uint8)).hexdigest() for size in (*sizes, sum(sizes))]
+    parts = [*tensors.values(), np.concatenate(list(tensors.values()))]
+    expected = [hashlib.sha1(part).hexdigest() for part in parts]
     assert [line["hash"] for line in json.loads(result.stdout)["hashes"]] == expected
 
 

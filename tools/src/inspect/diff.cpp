@@ -205,7 +205,7 @@ ModelDiff diff(const OpenedModel& before, const OpenedModel& after, int threads)
     add_stretches(stretches, i, result.tensors[i].before.shape().elements());
   }
   std::vector<StretchDiff> parts(stretches.size());
-  parallel_read(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
+  ReaderPool().parallel_for(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
     const std::size_t item = stretches[i].item;
     parts[i] = diff_stretch(pairs[item], result.tensors[item].identical, stretches[i], reader);
   });

@@ -1,7 +1,6 @@
 #include "quantmill/tools/hash.h"
 
 #include <fmt/core.h>
-#include <omp.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
@@ -12,10 +11,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "inspect/stretches.h"
 #include "quantmill/gguf/shards.h"
-#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/text.h"
-#include "quantmill/tools/source/source_reader.h"
 
 namespace quantmill {
 namespace {
@@ -75,69 +73,80 @@ class Hasher {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha_{nullptr, EVP_MD_CTX_free};
 };
 
+/// Some megabytes of a model's tensors, one after another.
+struct HashBatch {
+  static constexpr std::uint64_t kBytes = 8 << 20;
+
+  struct Part {
+    const NamedTensor* tensor;
+    std::uint64_t first;  ///< Of its values.
+    std::span<std::byte> blocks;
+    bool is_last;
+  };
+
+  Bytes buffer = Bytes::allocate(kBytes);
+  std::vector<Part> parts;
+};
+
+/// Cuts tensors into batches, without reading them.
+class HashBatcher {
+ public:
+  explicit HashBatcher(std::span<const NamedTensor* const> tensors) : left_(tensors) {}
+
+  /// The batch has no parts once all tensors are through.
+  void plan(HashBatch& batch) {
+    constexpr std::uint64_t kPartBytes = 1 << 20;
+    batch.parts.clear();
+    for (std::span room = batch.buffer.writable(); !left_.empty() && room.size() >= kPartBytes;) {
+      const DType type = left_.front()->type();
+      const std::uint64_t rest = left_.front()->shape().elements() - first_;
+      const std::uint64_t count =
+          std::min(rest, kPartBytes / block_bytes(type) * block_values(type));
+      batch.parts.push_back(
+          {left_.front(), first_, room.first(byte_size(type, count)), count == rest});
+      // Floats are read only to where they are aligned.
+      room = room.subspan((byte_size(type, count) + 63) / 64 * 64);
+      first_ = count == rest ? 0 : first_ + count;
+      if (count == rest) left_ = left_.subspan(1);
+    }
+  }
+
+ private:
+  std::span<const NamedTensor* const> left_;
+  std::uint64_t first_ = 0;
+};
+
 /// The hashes of one algorithm: that of the whole model, or that of each tensor in turn.
 struct HashStream {
   HashKind kind;
   bool per_tensor;
   Hasher hasher{kind};
   std::vector<TensorHash> finished = {};
-};
 
-/// One thread's way through the model, on which it feeds some of the streams.
-class HashLane {
- public:
-  void add_stream(HashStream& stream) { streams_.push_back(&stream); }
-
-  /// Goes on for about `bytes`, and returns whether any tensors are left.
-  bool advance(std::span<const NamedTensor* const> tensors, std::uint64_t bytes) {
-    for (std::uint64_t done = 0; done < bytes && next_ < tensors.size();) {
-      const NamedTensor& tensor = *tensors[next_];
-      if (!source_) source_ = stored(tensor);
-      done += hash_next_blocks();
-      if (first_ < tensor.shape().elements()) continue;
-      for (HashStream* stream : streams_) {
-        if (!stream->per_tensor) continue;
-        stream->finished.push_back(stream->hasher.finish(tensor.name()));
-        stream->hasher = Hasher(stream->kind);
-      }
-      ++next_;
-      first_ = 0;
-      source_.reset();
+  void add(const HashBatch& batch) {
+    for (const HashBatch::Part& part : batch.parts) {
+      hasher.add(part.blocks);
+      if (!per_tensor || !part.is_last) continue;
+      finished.push_back(hasher.finish(part.tensor->name()));
+      hasher = Hasher(kind);
     }
-    return next_ < tensors.size();
   }
-
- private:
-  std::uint64_t hash_next_blocks() {
-    constexpr std::uint64_t kReadBytes = 128 << 10;
-    const DType type = source_->type();
-    const std::uint64_t count = std::min(kReadBytes / block_bytes(type) * block_values(type),
-                                         source_->shape().elements() - first_);
-    if (count == 0) return 0;
-    const SourceReader::Scratch blocks(reader_, byte_size(type, count));
-    source_->read(first_, blocks.span(), reader_);
-    for (HashStream* stream : streams_) stream->hasher.add(blocks.span());
-    first_ += count;
-    return blocks.span().size();
-  }
-
-  std::vector<HashStream*> streams_;
-  SourceReader reader_;
-  std::size_t next_ = 0;
-  SourcePtr source_;
-  std::uint64_t first_ = 0;
 };
 
-/// The lanes meet after each round, so that all find the same part of the model in the page cache.
-void run_hash_lanes(std::span<const NamedTensor* const> tensors, std::span<HashStream> streams) {
-  constexpr std::uint64_t kRoundBytes = 256 << 20;
-  std::vector<HashLane> lanes(std::min<std::size_t>(streams.size(), omp_get_max_threads()));
-  for (std::size_t i = 0; i < streams.size(); ++i) lanes[i % lanes.size()].add_stream(streams[i]);
-  for (bool more = !lanes.empty(); more;) {
-    parallel_for(lanes.size(), 0, [&](std::size_t i) {
-      const bool left = lanes[i].advance(tensors, kRoundBytes);
-      if (i == 0) more = left;
-    });
+/// A stream cannot be divided among threads, so the others read the next batch meanwhile.
+void feed_streams(std::span<const NamedTensor* const> tensors, std::span<HashStream> streams) {
+  HashBatcher batcher(tensors);
+  ReaderPool readers;
+  HashBatch read;
+  HashBatch next;
+  for (batcher.plan(next); !read.parts.empty() || !next.parts.empty(); batcher.plan(next)) {
+    readers.parallel_for(streams.size() + next.parts.size(), 0,
+                         [&](std::size_t i, SourceReader& reader) {
+                           if (i < streams.size()) return streams[i].add(read);
+                           const HashBatch::Part& part = next.parts[i - streams.size()];
+                           stored(*part.tensor)->read(part.first, part.blocks, reader);
+                         });
+    std::swap(read, next);
   }
 }
 
@@ -164,7 +173,7 @@ std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKin
     if (per_tensor && kind != HashKind::kUuid) streams.push_back({kind, true});
   }
   const std::vector<const NamedTensor*> tensors = unsplit_order(model);
-  run_hash_lanes(tensors, streams);
+  feed_streams(tensors, streams);
 
   std::vector<TensorHash> hashes;
   for (std::size_t i = 0; i < tensors.size(); ++i) {

@@ -1,8 +1,6 @@
 #include "inspect/stretches.h"
 
 #include <algorithm>
-#include <memory>
-#include <mutex>
 
 #include "quantmill/quant/parallel.h"
 
@@ -15,22 +13,21 @@ void add_stretches(std::vector<Stretch>& stretches, std::size_t item, std::uint6
   }
 }
 
-void parallel_read(std::size_t count, int threads,
-                   const std::function<void(std::size_t, SourceReader&)>& task) {
-  std::mutex mutex;
-  std::vector<std::unique_ptr<SourceReader>> idle;
-  const auto borrow = [&] {
-    const std::lock_guard lock(mutex);
-    if (idle.empty()) return std::make_unique<SourceReader>();
-    std::unique_ptr<SourceReader> reader = std::move(idle.back());
-    idle.pop_back();
-    return reader;
-  };
-  parallel_for(count, threads, [&](std::size_t i) {
+std::unique_ptr<SourceReader> ReaderPool::borrow() {
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty()) return std::make_unique<SourceReader>();
+  std::unique_ptr<SourceReader> reader = std::move(idle_.back());
+  idle_.pop_back();
+  return reader;
+}
+
+void ReaderPool::parallel_for(std::size_t count, int threads,
+                              const std::function<void(std::size_t, SourceReader&)>& task) {
+  quantmill::parallel_for(count, threads, [&](std::size_t i) {
     std::unique_ptr<SourceReader> reader = borrow();
     task(i, *reader);
-    const std::lock_guard lock(mutex);
-    idle.push_back(std::move(reader));
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(reader));
   });
 }
 

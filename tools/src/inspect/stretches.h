@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "quantmill/tools/source/source_reader.h"
@@ -22,8 +24,18 @@ inline constexpr std::uint64_t kValuesPerRead = 1 << 16;
 /// Appends stretches of at most 2^20 values that cover `values` of them.
 void add_stretches(std::vector<Stretch>& stretches, std::size_t item, std::uint64_t values);
 
-/// As parallel_for(), and each call has a reader that no other thread is using.
-void parallel_read(std::size_t count, int threads,
-                   const std::function<void(std::size_t, SourceReader&)>& task);
+/// Readers that keep their files and buffers from one task to the next.
+class ReaderPool {
+ public:
+  /// As quantmill::parallel_for(), and each call has a reader that no other thread is using.
+  void parallel_for(std::size_t count, int threads,
+                    const std::function<void(std::size_t, SourceReader&)>& task);
+
+ private:
+  std::unique_ptr<SourceReader> borrow();
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<SourceReader>> idle_;
+};
 
 }  // namespace quantmill

@@ -135,7 +135,7 @@ Verification verify(const Model& model, int threads) {
   }
 
   std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
-  parallel_read(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
+  ReaderPool().parallel_for(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
     const std::size_t item = stretches[i].item;
     not_finite[i] =
         examine_stretch(*stored(tensors[item]), stretches[i], findings[item].nonzero, reader);
