@@ -99,6 +99,7 @@ def test_a_manifest_survives_editors_and_moves(quantmill, check, model):
     lines = quantmill("hash", "--uuid", "--sha1", model.name, cwd=model.parent).stdout.splitlines()
     edited = [f"{line[:46].upper()}{line[46:]} \r\n" for line in lines]
     assert check("\ufeff" + "".join(edited) + "\r\n# notes", model).stdout.count("  -  Ok") == 14
+    assert check("\r".join(lines), model).stdout.count("  -  Ok") == 14
     assert check(lines[-1], model).stdout == f"{lines[-1][:48]}{model}  -  Ok\n"
 
 

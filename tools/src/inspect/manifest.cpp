@@ -149,7 +149,8 @@ std::vector<ManifestLine> parse_manifest(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<ManifestLine> lines;
   for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    std::size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1) + 1;
+    if (text.substr(end - 1).starts_with("\r\n")) ++end;
     std::string_view line = trimmed(text.substr(0, end));
     text.remove_prefix(end);
     const auto kind =
