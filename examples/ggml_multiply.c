@@ -52,7 +52,11 @@ int main(int argc, char** argv) {
   struct ggml_tensor* product = ggml_mul_mat(context, matrix, vector);
   struct ggml_cgraph* graph = ggml_new_graph(context);
   ggml_build_forward_expand(graph, product);
-  if (ggml_graph_compute_with_ctx(context, graph, 1) != GGML_STATUS_SUCCESS) fail("ggml failed");
+  struct ggml_cplan plan = ggml_graph_plan(graph, 1, NULL);
+  plan.work_data = malloc(plan.work_size);
+  if (plan.work_size > 0 && plan.work_data == NULL) fail("out of memory");
+  if (ggml_graph_compute(graph, &plan) != GGML_STATUS_SUCCESS) fail("ggml failed");
+  free(plan.work_data);
   for (int64_t i = 0; i < product->ne[0]; ++i) printf("%.9g\n", ggml_get_data_f32(product)[i]);
 
   ggml_free(context);

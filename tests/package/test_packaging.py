@@ -13,7 +13,7 @@ def libraries(prefix):
 
 
 @pytest.fixture
-def consumer(run, source_dir, released, odd_files, tmp_path):
+def consumer(run, source_dir, released, compilers, odd_files, tmp_path):
     """consumer(*options): builds consumer/, tries its programs, and returns their folder."""
 
     def build(*options):
@@ -22,7 +22,7 @@ def consumer(run, source_dir, released, odd_files, tmp_path):
         for name in ("fetched", "installed"):
             (source / f"{name}.cmake").write_text(released[name])
         folder = tmp_path / "build"
-        run("cmake", "-S", source, "-B", folder, "-G", "Ninja", *options)
+        run("cmake", "-S", source, "-B", folder, "-G", "Ninja", *compilers, *options)
         run("cmake", "--build", folder)
         model = odd_files / "set/tiny-00001-of-00003.gguf"
         assert "256 F16 values" in run(folder / "runner", model).stdout

@@ -19,7 +19,8 @@ SETTINGS = {
     "commands.cpp": ("", "", ""),
     "formats.cpp": (
         "<quantmill/gguf/model.h> <vector>",
-        """const auto tensor = quantmill::Model::open("llama.gguf").at("token_embd.weight");
+        """const auto model = quantmill::Model::open("llama.gguf");
+           const quantmill::Tensor tensor = model.at("token_embd.weight").tensor();
            const std::vector<float> columns(256, 1);
            std::vector<std::byte> buffer(4 * 256 * sizeof(float));""",
         'fwrite(buffer.data(), 1, buffer.size(), fopen("rows", "wb"));',
@@ -48,13 +49,13 @@ def program_of(block, headers, before, after):
 
 
 @pytest.fixture(scope="module")
-def programs(run, prefix, released, tmp_path_factory):
+def programs(run, prefix, released, compilers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     (folder / "CMakeLists.txt").write_text(PROJECT)
     for file, setting in SETTINGS.items():
         (folder / file).write_text(program_of(released[file.partition(".")[0]], *setting))
     options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DSOURCES={';'.join(SETTINGS)}"]
-    run("cmake", "-S", folder, "-B", folder, "-G", "Ninja", *options)
+    run("cmake", "-S", folder, "-B", folder, "-G", "Ninja", *compilers, *options)
     return folder
 
 
