@@ -29,7 +29,10 @@ ROOMS += ["budget", "quantize", "inspect", "report", "runner", "cli", "mpi"]
 #: Only the programs carry out plans.
 USERS_OF_RUN = ["run", "runner", "cli", "mpi"]
 #: The rest of plan/ makes plans, which is nothing to run/.
-PLAN_ITSELF = File("tools/include/quantmill/tools/plan.h")
+PLAN_ITSELF = {
+    File("tools/include/quantmill/tools/plan.h"),
+    File("tools/src/plan/outputs/partial_folder.h"),
+}
 
 SYSTEM_FOLDER = File("tensor/src/os")
 SYSTEM_HEADER = re.compile(
@@ -103,7 +106,7 @@ class Tree:
             return f"{room} comes before {other_room}"
         if other_room == "run" and room not in USERS_OF_RUN:
             return f"{room} may not use run"
-        if (room, other_room) == ("run", "plan") and used != PLAN_ITSELF:
+        if (room, other_room) == ("run", "plan") and used not in PLAN_ITSELF:
             return "run may not use a planner"
         return None
 

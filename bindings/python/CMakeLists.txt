@@ -2,7 +2,6 @@ if(NOT QUANTMILL_BUILD_TOOLS)
   message(FATAL_ERROR "QUANTMILL_BUILD_PYTHON needs QUANTMILL_BUILD_TOOLS")
 endif()
 
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -12,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(quantmill_python NB_SUPPRESS_WARNINGS ${sources})
 quantmill_configure(quantmill_python)
 target_compile_definitions(quantmill_python PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quantmill_python PRIVATE quantmill::tools OpenMP::OpenMP_CXX)
+target_link_libraries(quantmill_python PRIVATE quantmill::tools)
 
 # With python/ of the build folder on PYTHONPATH, the package works without being installed.
 set(package ${PROJECT_BINARY_DIR}/python/quantmill)

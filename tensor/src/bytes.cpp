@@ -1,12 +1,12 @@
 #include "quantmill/tensor/bytes.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <new>
 
+#include "os/huge_pages.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 
@@ -23,12 +23,11 @@ Bytes::Bytes(const std::shared_ptr<const Mapping>& mapping)
 
 Bytes Bytes::allocate(std::size_t size) {
   // Faulting in small pages costs more than decoding into them, so large buffers ask for huge ones.
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  const bool huge = size >= 2 * kHugePage;
-  const std::align_val_t alignment{huge ? kHugePage : 64};
+  const bool huge = size >= 2 * kHugePageBytes;
+  const std::align_val_t alignment{huge ? kHugePageBytes : 64};
   void* memory = ::operator new(size, alignment);
   std::shared_ptr<void> owner(memory, [=](void* block) { ::operator delete(block, alignment); });
-  if (huge) ::madvise(memory, size, MADV_HUGEPAGE);
+  if (huge) prefer_huge_pages(memory, size);
   return {{static_cast<std::byte*>(memory), size}, std::move(owner), Origin::kOwned};
 }
 

@@ -1,6 +1,6 @@
 #include "execute.h"
 
-#include "signals.h"
+#include "quantmill/os/signals.h"
 #include "view/plan_view.h"
 #include "view/progress_bar.h"
 

@@ -18,7 +18,7 @@ CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::strin
 }
 
 void add_threads_flag(CLI::App& app, int& threads) {
-  add_valued(app, "-t,--threads", "N", "Default: OMP_NUM_THREADS, or all cores that may be used",
+  add_valued(app, "-t,--threads", "N", "Default: OMP_NUM_THREADS, or the cores that may be used",
              [&](const std::string& text) { threads = parse_count("--threads", text, INT_MIN); });
 }
 

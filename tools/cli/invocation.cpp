@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "quantmill/os/streams.h"
 #include "quantmill/tensor/text.h"
 
 namespace quantmill::cli {
@@ -41,7 +42,7 @@ std::string Invocation::with_flags(std::string_view text) const {
 }
 
 void Invocation::warn(std::string_view text) const {
-  fmt::print(stderr, "warning: {}\n", printable(with_flags(text)));
+  write_standard_error(fmt::format("warning: {}\n", printable(with_flags(text))));
 }
 
 }  // namespace quantmill::cli

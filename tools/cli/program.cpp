@@ -10,10 +10,11 @@
 #include <system_error>
 
 #include "commands/commands.h"
+#include "quantmill/os/signals.h"
+#include "quantmill/os/streams.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/text/choices.h"
-#include "signals.h"
 
 namespace quantmill::cli {
 namespace {
@@ -45,7 +46,7 @@ int parse_and_act(CLI::App& program, const Action& action, const Invocation& inv
     throw Error(ErrorCode::kInvalidArgument, fmt::format("{}; see --help", error.what()));
   }
   if (action) return action(invocation);
-  fmt::print(stderr, "{}", program.help());
+  write_standard_error(program.help());
   return 1;
 }
 
@@ -85,6 +86,7 @@ int dispatch(const std::vector<std::string>& arguments, const Means& means) {
 }  // namespace
 
 int run_program(int argc, char** argv, const Means& means) {
+  reserve_standard_streams();
   catch_signals();
   const int status = dispatch({argv, argv + argc}, means);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
@@ -94,7 +96,7 @@ int run_program(int argc, char** argv, const Means& means) {
 }
 
 int report_failure(std::string_view cause) noexcept {
-  std::fprintf(stderr, "quantmill: %s\n", printable(cause).c_str());
+  write_standard_error(fmt::format("quantmill: {}\n", printable(cause)));
   return 1;
 }
 

@@ -1,22 +1,18 @@
 // quantmill-mpi: the same commands, with each plan divided among the ranks of an MPI job.
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <exception>
-#include <tuple>
 
 #include "mpi_team.h"
 #include "program.h"
+#include "quantmill/os/streams.h"
 
 namespace quantmill::mpi {
 namespace {
 
 int run_rank(MpiTeam& team, int argc, char** argv) {
   // Every rank learns of every failure, so one can speak for all.
-  if (team.rank() != 0) {
-    std::ignore = std::freopen("/dev/null", "w", stdout);
-    std::ignore = std::freopen("/dev/null", "w", stderr);
-  }
+  if (team.rank() != 0) silence_standard_streams();
 
   // All ranks meet once after planning, whether that ended with a plan or with an error.
   bool has_met = false;
@@ -46,6 +42,7 @@ int run_rank(MpiTeam& team, int argc, char** argv) {
 }  // namespace quantmill::mpi
 
 int main(int argc, char** argv) {
+  quantmill::reserve_standard_streams();  // MPI opens files and sockets as it starts.
   try {
     quantmill::mpi::MpiTeam team(argc, argv);
     return quantmill::mpi::run_rank(team, argc, argv);

@@ -16,8 +16,15 @@ namespace {
 class MpiFile final : public OpenFile {
  public:
   MpiFile(std::filesystem::path path, std::mutex& calls) : path_(std::move(path)), calls_(calls) {
+    // MPI-IO takes what precedes a colon for the name of a file system. Naming one ourselves would
+    // lose its choice of driver. Partial files have no colon in their own names.
+    std::filesystem::path name = path_;
+    if (path_.string().find(':') != std::string::npos) {
+      alias_ = folder_alias(folder_of(path_));
+      name = *alias_ / path_.filename();
+    }
     call("open", [&] {
-      return MPI_File_open(MPI_COMM_SELF, path_.c_str(), MPI_MODE_RDWR, MPI_INFO_NULL, &file_);
+      return MPI_File_open(MPI_COMM_SELF, name.c_str(), MPI_MODE_RDWR, MPI_INFO_NULL, &file_);
     });
   }
   MpiFile(const MpiFile&) = delete;
@@ -74,6 +81,7 @@ class MpiFile final : public OpenFile {
   }
 
   std::filesystem::path path_;
+  std::shared_ptr<const std::filesystem::path> alias_;
   std::mutex& calls_;
   MPI_File file_ = MPI_FILE_NULL;
 };

@@ -1,6 +1,4 @@
 // The module quantmill._core: its errors, and the helpers of its parts.
-#include <omp.h>
-
 #include <vector>
 
 #include "bindings.h"
@@ -56,9 +54,6 @@ NB_MODULE(_core, module) {
   using namespace quantmill::python;
   nb::register_exception_translator(translate_error);
   module.attr("__version__") = QUANTMILL_VERSION;
-  // A child of fork() would wait forever for OpenMP's idle threads, which it does not inherit.
-  const auto end_threads = nb::cpp_function([] { omp_pause_resource_all(omp_pause_soft); });
-  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = end_threads);
   bind_tensor(module);
   bind_model(module);
   bind_writing(module);

@@ -4,11 +4,11 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "bindings.h"
 #include "quantmill/exchange/npy.h"
 #include "quantmill/quant/convert.h"
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tools/text/choices.h"
 
@@ -45,7 +45,7 @@ nb::object to_array(const Tensor& tensor, nb::handle type, std::optional<bool> c
 /// convert() in steps of a fraction of a second, between which Ctrl-C is heard.
 Tensor convert_in_steps(const Tensor& source, DType type, EncodeOptions options, int threads) {
   const Shape& shape = source.shape();
-  const std::uint64_t workers = threads > 0 ? threads : std::thread::hardware_concurrency();
+  const std::uint64_t workers = thread_count(threads);
   const std::uint64_t step_values = (workers + 1) << 20;
   if (shape.elements() <= step_values || !is_quantized(type)) {
     return convert(source, type, options, threads);

@@ -8,11 +8,15 @@
 #include <cerrno>
 #include <system_error>
 
+#include "huge_pages.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 
 namespace quantmill {
 namespace {
+
+/// MADV_POPULATE_READ, which the C library names only since glibc 2.35.
+constexpr int kPopulateRead = 22;
 
 /// Widens `bytes` to the start of its first page, as the system calls demand. Empty if not mapped.
 std::span<std::byte> mapped_pages(const Bytes& bytes) noexcept {
@@ -35,7 +39,7 @@ void prefetch_pages(const Bytes& bytes) noexcept {
 
 void populate_pages(const Bytes& bytes) {
   const std::span pages = mapped_pages(bytes);
-  if (pages.empty() || ::madvise(pages.data(), pages.size(), MADV_POPULATE_READ) == 0) return;
+  if (pages.empty() || ::madvise(pages.data(), pages.size(), kPopulateRead) == 0) return;
   const int cause = errno;
   if (cause == EINVAL) return;
   throw Error(ErrorCode::kIo,
@@ -73,6 +77,10 @@ void release_pages_around(const Bytes& bytes) noexcept {
   const auto tail = std::min<std::size_t>(-reinterpret_cast<std::uintptr_t>(end) % kTableSpan,
                                           file.data() + file.size() - end);
   ::madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size() + tail, MADV_DONTNEED);
+}
+
+void prefer_huge_pages(void* memory, std::size_t bytes) noexcept {
+  ::madvise(memory, bytes, MADV_HUGEPAGE);
 }
 
 }  // namespace quantmill

@@ -1,11 +1,10 @@
 // quantmill calibrate
-#include <unistd.h>
-
 #include <memory>
 
 #include "commands/commands.h"
 #include "execute.h"
 #include "flags.h"
+#include "quantmill/os/program.h"
 #include "quantmill/tools/text/sizes.h"
 #include "view/progress_bar.h"
 
@@ -13,21 +12,12 @@ namespace quantmill::cli {
 namespace {
 
 /// Becomes the program that has libllama: the one beside this program, or else one on the PATH.
-[[noreturn]] void start_calibrator(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  constexpr const char* kName = "quantmill-calibrate";
-  std::error_code ignored;
-  const auto sibling =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(kName);
-  ::execv(sibling.c_str(), arguments.data());
-  ::execvp(kName, arguments.data());
+[[noreturn]] void start_calibrator(const std::vector<std::string>& command_line) {
+  become_program("quantmill-calibrate", command_line);
   throw Error(
       ErrorCode::kUnsupported,
       "calibrating needs quantmill-calibrate, which is built only where llama.cpp is found: "
-      "run `micromamba create -p DIR -c conda-forge 'llama.cpp=9222=cpu*'`, then build quantmill "
-      "with `cmake -DQUANTMILL_LLAMA_PREFIX=DIR`");
+      "run scripts/build-llama, then build quantmill with `cmake -DQUANTMILL_LLAMA_PREFIX=DIR`");
 }
 
 Plan calibrate_with_bar(const Means& means, CalibrateOptions options) {

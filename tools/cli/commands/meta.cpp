@@ -1,12 +1,12 @@
 // quantmill meta
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <memory>
 #include <sstream>
 
 #include "commands/commands.h"
 #include "flags.h"
+#include "quantmill/os/streams.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/text/choices.h"
@@ -41,7 +41,7 @@ void print_value(const Value& value, bool as_json) {
   if (value.type() != ValueType::kString) return fmt::print("{}\n", value.to_string());
   // A pipe gets the exact bytes, so that a template can be saved, edited and set again.
   const auto text = value.as<std::string>();
-  if (::isatty(STDOUT_FILENO) == 0) return fmt::print("{}", text);
+  if (!is_terminal(Stream::kOutput)) return fmt::print("{}", text);
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) fmt::print("{}\n", printable(line));
 }

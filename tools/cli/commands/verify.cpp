@@ -4,6 +4,7 @@
 #include "commands/commands.h"
 #include "commands/inspected.h"
 #include "flags.h"
+#include "quantmill/os/streams.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/summary.h"
 #include "view/json.h"
@@ -41,9 +42,10 @@ int run_verify(const Invocation& invocation, const VerifyArguments& arguments) {
   const std::string file = printable(arguments.file);
   result.warnings.insert(result.warnings.begin(), opened.warnings.begin(), opened.warnings.end());
   for (const std::string& line : result.warnings) invocation.warn(line);
-  for (const std::string& line : opened.faults) fmt::print(stderr, "quantmill: {}\n", line);
+  for (const std::string& line : opened.faults)
+    write_standard_error(fmt::format("quantmill: {}\n", line));
   for (const std::string& line : result.errors)
-    fmt::print(stderr, "quantmill: {}: {}\n", file, line);
+    write_standard_error(fmt::format("quantmill: {}: {}\n", file, line));
   result.errors.insert(result.errors.begin(), opened.faults.begin(), opened.faults.end());
   if (arguments.json) {
     print_verification_json(arguments.file, result);

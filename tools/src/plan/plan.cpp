@@ -1,18 +1,13 @@
 #include "quantmill/tools/plan.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <climits>
 #include <map>
 #include <set>
 
 #include "quantmill/os/file.h"
 #include "quantmill/tools/text/sizes.h"
-#include "run/workspace.h"
 
 namespace quantmill {
 namespace {
@@ -49,9 +44,7 @@ void check_folder(const fs::path& folder) {
   if (!fs::is_directory(folder, ignored)) {
     throw Error(ErrorCode::kIo, fmt::format("{}: there is no such folder", folder.string()));
   }
-  if (::faccessat(AT_FDCWD, folder.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
-    throw io_error(folder, "write in this folder", errno);
-  }
+  check_writable_folder(folder);
 }
 
 void check_replaceable(const fs::path& path, Replace replace,
@@ -93,12 +86,6 @@ std::uint64_t Output::byte_size() const noexcept {
   std::uint64_t total = 0;
   for (const PlannedFile& file : files) total += file.bytes;
   return total;
-}
-
-fs::path Output::partial_folder() const {
-  constexpr std::string_view kSuffix = ".quantmill-partial";
-  std::string folder = name.filename().string().substr(0, NAME_MAX - kSuffix.size());
-  return name.parent_path() / folder.append(kSuffix);
 }
 
 std::uint64_t Plan::byte_size() const noexcept {

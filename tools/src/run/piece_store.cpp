@@ -1,5 +1,6 @@
 #include "run/piece_store.h"
 
+#include "plan/outputs/partial_folder.h"
 #include "run/fingerprint.h"
 #include "run/workspace.h"
 

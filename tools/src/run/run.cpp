@@ -2,7 +2,6 @@
 // last, and after each step all learn whether one has failed.
 #include "quantmill/tools/run.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <exception>
 #include <fstream>
 
+#include "plan/outputs/partial_folder.h"
 #include "quantmill/quant/isa.h"
 #include "quantmill/tools/source/source_reader.h"
 #include "run/workers.h"
@@ -26,7 +26,7 @@ class Alone final : public Team {
   std::size_t size() const override { return 1; }
   std::vector<std::string> gather(const std::string& message) override { return {message}; }
   std::unique_ptr<OpenFile> open(const std::filesystem::path& path) override {
-    return std::make_unique<SystemFile>(path, O_RDWR | O_NOFOLLOW);
+    return std::make_unique<SystemFile>(path, SystemFile::Mode::kUpdate);
   }
 };
 

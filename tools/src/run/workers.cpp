@@ -1,20 +1,16 @@
 #include "run/workers.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <exception>
 #include <mutex>
 
+#include "quantmill/quant/parallel.h"
 #include "run/fingerprint.h"
 #include "run/piece_encoder.h"
 #include "run/piece_store.h"
 
 namespace quantmill {
 namespace {
-
-/// More than this many threads on a core gain nothing, and OpenMP exits if it cannot start them.
-constexpr int kMostThreadsPerCore = 16;
 
 /// Hands out the pieces and adds up what became of them.
 class Dispatcher {
@@ -115,19 +111,17 @@ RunResult write_share(const Plan& plan, Team& team, int threads,
   PieceStore store(plan, share, team);
   Dispatcher dispatcher(share);
 
-  if (threads <= 0) threads = omp_get_max_threads();
-  threads = std::min(threads, kMostThreadsPerCore * omp_get_num_procs());
-#pragma omp parallel num_threads(threads)
-  try {
-    const bool is_caller = omp_get_thread_num() == 0;
-    Worker worker(plan, store);
-    while (const std::optional<Piece> piece = dispatcher.take()) {
-      const Progress progress = dispatcher.finish(*piece, worker.complete(*piece));
-      if (is_caller) report(progress);
+  threads = on_each_thread(threads, [&](bool is_caller) {
+    try {
+      Worker worker(plan, store);
+      while (const std::optional<Piece> piece = dispatcher.take()) {
+        const Progress progress = dispatcher.finish(*piece, worker.complete(*piece));
+        if (is_caller) report(progress);
+      }
+    } catch (...) {
+      dispatcher.fail();
     }
-  } catch (...) {
-    dispatcher.fail();
-  }
+  });
 
   RunResult result = dispatcher.result();
   result.threads = threads;

@@ -1,24 +1,13 @@
 // The folder in which an output is written, and the way from there to its name.
-//
-//   lock        locked by the run that has the output
-//   journal     the fingerprint, then a checksum for each piece that was written
-//   new-N       file N of the output
-//   old-N       the file that had N's name, while a set is being published
-//   publishing  the files' names, while a set is being published
-//   failed      tells the other members of a team to stop
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <memory>
 
-#include "quantmill/os/file.h"
 #include "run/fingerprint.h"
+#include "run/folder_lock.h"
 
 namespace quantmill {
-
-std::filesystem::path partial_file(const Output& output, std::size_t file);
-std::filesystem::path journal_file(const Output& output);
-std::filesystem::path failure_file(const Output& output);
 
 /// Where the journal has the checksum of an output's `piece`.
 constexpr std::uint64_t journal_offset(std::uint64_t piece) {
@@ -57,7 +46,7 @@ class Workspace {
 
   const Output& output_;
   std::filesystem::path folder_;
-  std::unique_ptr<SystemFile> lock_;
+  FolderLock lock_;
   bool kept_ = false;
 };
 

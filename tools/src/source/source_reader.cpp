@@ -1,6 +1,5 @@
 #include "quantmill/tools/source/source_reader.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,7 +38,8 @@ SystemFile& SourceReader::file_of(const Mapping& mapping) {
   if (open == files_.end()) {
     if (FileStamp::of(mapping.path()) != mapping.stamp()) throw changed_error(mapping.path());
     if (files_.size() == kMostOpenFiles) files_.pop_back();
-    files_.push_back({mapping.stamp(), std::make_unique<SystemFile>(mapping.path(), O_RDONLY)});
+    files_.push_back(
+        {mapping.stamp(), std::make_unique<SystemFile>(mapping.path(), SystemFile::Mode::kRead)});
     open = files_.end() - 1;
   }
   std::rotate(files_.begin(), open, open + 1);

@@ -34,7 +34,7 @@ class Team {
 };
 
 struct RunOptions {
-  /// Zero or less means OpenMP's default, which heeds the affinity mask and OMP_NUM_THREADS.
+  /// As thread_count() takes it: zero or less means OMP_NUM_THREADS, or the cores that may be used.
   int threads = 0;
   /// Called often, and only on the calling thread. Returning false ends the run with kInterrupted.
   /// An exception ends it likewise, and passes through.

@@ -1,7 +1,7 @@
-// How signals end the program: with a message and status 1.
+// How signals end a program: with a message and status 1. The libraries themselves set no handler.
 #pragma once
 
-namespace quantmill::cli {
+namespace quantmill {
 
 /// From now on Ctrl-C, a termination or a hang-up ends the program at once.
 void catch_signals();
@@ -11,4 +11,4 @@ void defer_stop_signals();
 
 bool stop_was_requested();
 
-}  // namespace quantmill::cli
+}  // namespace quantmill

@@ -1,20 +1,21 @@
-#include "signals.h"
+#include "quantmill/os/signals.h"
 
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <string_view>
-#include <tuple>
 
-namespace quantmill::cli {
+#include "quantmill/os/streams.h"
+
+namespace quantmill {
 namespace {
 
 std::atomic<bool> stop_is_deferred = false;
 std::atomic<bool> stop_requested = false;
 
 [[noreturn]] void end_with(std::string_view line) {
-  std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
+  write_standard_error(line);
   ::_exit(1);
 }
 
@@ -44,4 +45,4 @@ void defer_stop_signals() { stop_is_deferred = true; }
 
 bool stop_was_requested() { return stop_requested; }
 
-}  // namespace quantmill::cli
+}  // namespace quantmill
