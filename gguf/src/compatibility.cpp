@@ -12,23 +12,27 @@
 namespace quantmill {
 namespace {
 
+constexpr std::string_view kAllRefuse = "llama.cpp refuses";
+constexpr std::string_view kOlderRefuse = "older builds of llama.cpp, such as b9222, refuse";
+
 /// Gathers causes, and keeps one example of each however often it occurs.
 class Objections {
  public:
-  /// `cause` completes "llama.cpp refuses", and `example` says where it was met.
-  void add(std::string_view cause, std::string_view example) {
-    const auto known = std::ranges::find(causes_, cause, &Cause::text);
+  /// `cause` completes `who`, and `example` says where it was met.
+  void add(std::string_view cause, std::string_view example, std::string_view who = kAllRefuse) {
+    std::string text = fmt::format("{} {}", who, cause);
+    const auto known = std::ranges::find(causes_, text, &Cause::text);
     if (known != causes_.end()) {
       ++known->others;
     } else {
-      causes_.push_back({std::string(cause), printable(example)});
+      causes_.push_back({std::move(text), printable(example)});
     }
   }
 
   std::vector<std::string> lines() const {
     std::vector<std::string> result;
     for (const auto& [text, example, others] : causes_) {
-      result.push_back(fmt::format("llama.cpp refuses {}: {}", text, example));
+      result.push_back(fmt::format("{}: {}", text, example));
       if (others > 0) result.back() += fmt::format(" and {} more", others);
     }
     return result;
@@ -46,6 +50,7 @@ class Objections {
 struct KeyType {
   std::string_view key;  ///< One that begins with a dot follows the architecture's name.
   std::string_view type;
+  bool may_vary_by_layer = false;  ///< Whether newer builds also take an array.
 };
 
 /// The common keys of which llama.cpp's loader accepts exactly one type.
@@ -61,7 +66,7 @@ constexpr auto kKeyTypes = std::to_array<KeyType>({
     {".embedding_length", "u32"},
     {".block_count", "u32"},
     {".expert_count", "u32"},
-    {".expert_used_count", "u32"},
+    {".expert_used_count", "u32", true},
     {".attention.key_length", "u32"},
     {".attention.value_length", "u32"},
     {".attention.layer_norm_epsilon", "f32"},
@@ -91,12 +96,15 @@ void object_to_metadata(const Metadata& metadata, Objections& objections) {
   const Value* named = metadata.find("general.architecture");
   const std::string architecture =
       named != nullptr && named->type() == ValueType::kString ? named->as<std::string>() : "";
-  for (const auto& [pattern, type] : kKeyTypes) {
+  for (const auto& [pattern, type, may_vary_by_layer] : kKeyTypes) {
     const std::string key = (pattern.starts_with('.') ? architecture : "") + std::string(pattern);
     const Value* value = metadata.find(key);
     if (value == nullptr || value->type_name() == type) continue;
+    const std::string stored = value->type_name();
+    const bool by_layer = may_vary_by_layer && (stored == "u32[]" || stored == "i32[]");
     objections.add("a known key with another type",
-                   fmt::format("{} ({}, not {})", key, value->type_name(), type));
+                   fmt::format("{} ({}, not {})", key, stored, type),
+                   by_layer ? kOlderRefuse : kAllRefuse);
   }
   if (const std::uint64_t alignment = alignment_of(metadata); !std::has_single_bit(alignment)) {
     objections.add("an alignment that is not a power of two", std::to_string(alignment));
@@ -113,9 +121,9 @@ void object_to_tensors(std::span<const TensorSpec> tensors, Objections& objectio
       objections.add("tensor names that are the same up to a NUL", name);
     }
     if (shape.rank() > 4) objections.add("tensors of more than 4 dimensions", name);
-    if (shape.rows() == 0) objections.add("tensors without rows (b9222 crashes)", name);
+    if (shape.rows() == 0) objections.add("tensors without rows", name, kOlderRefuse);
     if (type == DType::Q2_0 || type == DType::F8_E4M3) {
-      objections.add(fmt::format("type {}, up to and including b9222", type_name(type)), name);
+      objections.add(fmt::format("type {}", type_name(type)), name, kOlderRefuse);
     }
     if (type_info(type).kind == TypeKind::kActivations) {
       objections.add("weights of the activation types Q8_1 and Q8_K", name);

@@ -66,4 +66,17 @@ TEST(Compatibility, NamesEachKindOfCauseOnce) {
                 "llama.cpp refuses tensors of more than 4 dimensions: a\\n and 1 more"}));
 }
 
+TEST(Compatibility, SaysWhenOnlyOlderBuildsRefuse) {
+  Metadata metadata;
+  metadata.set("general.architecture", "llama");
+  metadata.set("llama.expert_used_count", Value::array(std::vector<std::uint32_t>{2, 4}));
+  const std::vector<TensorSpec> specs{
+      {"a", DType::Q2_0, {64}}, {"b", DType::F8_E4M3, {64}}, {"c", DType::F32, {0, 4}}};
+  const std::string who = "older builds of llama.cpp, such as b9222, refuse ";
+  EXPECT_EQ(llama_cpp_objections(metadata, specs),
+            (std::vector<std::string>{
+                who + "a known key with another type: llama.expert_used_count (u32[], not u32)",
+                who + "type Q2_0: a", who + "type F8_E4M3: b", who + "tensors without rows: c"}));
+}
+
 }  // namespace quantmill::test

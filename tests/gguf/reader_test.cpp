@@ -182,6 +182,7 @@ TEST(Reader, RefusesBrokenTables) {
   EXPECT_TRUE(refused(RawFile{4, true}.start(0, 0), ErrorCode::kUnsupported, "version 4 "));
   for (const auto& [id, words] : {std::pair(5, "retired Q4_3"),
                                   {36, "bitnet.cpp's I2_S"},
+                                  {142, "PQ2_0 of PrismML"},
                                   {399, "Q8_K_R8"},
                                   {1024, "unknown"}}) {
     EXPECT_TRUE(refused(one({256}, DType{id}, 0), ErrorCode::kUnknownType, words));
@@ -189,6 +190,7 @@ TEST(Reader, RefusesBrokenTables) {
   EXPECT_TRUE(refused(
       RawFile().start(2, 0).tensor("a", {256}, DType::MXFP4).tensor("b", {1}, DType::I8, 64),
       ErrorCode::kMalformed, "TL2"));
+  EXPECT_TRUE(refused(one({1024}, DType::Q2_0, 272), ErrorCode::kTruncated, "PrismML"));
 }
 
 TEST(Reader, SaysWhatOtherFilesAre) {

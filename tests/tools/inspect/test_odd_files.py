@@ -14,7 +14,7 @@ def cases(odd_files):
     """cases("same"): the file name and the hint of each case with that verdict."""
     with (odd_files / "cases.tsv").open(encoding="utf-8") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
-    assert len(rows) == 69
+    assert len(rows) == 70
     return lambda verdict: [(row["file"], row["hint"]) for row in rows if row["verdict"] == verdict]
 
 

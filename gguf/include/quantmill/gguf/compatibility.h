@@ -1,4 +1,4 @@
-// What llama.cpp b9222 would refuse in a file that quantmill can read or write.
+// What llama.cpp would refuse in a file that quantmill can read or write.
 #pragma once
 
 #include <span>
@@ -11,7 +11,8 @@
 namespace quantmill {
 
 /// Why llama.cpp would not load the file that lay_out() makes of these: one printable line for each
-/// kind of cause. Whether the tensors suit the architecture is not checked.
+/// kind of cause. A line starts with who refuses: "llama.cpp", or only "older builds of llama.cpp",
+/// back to b9222. Whether the tensors suit the architecture is not checked.
 std::vector<std::string> llama_cpp_objections(const Metadata& metadata,
                                               std::span<const TensorSpec> tensors);
 

@@ -88,6 +88,8 @@ constexpr std::array<ForeignType, 8> kRetiredTypes{{
 
 constexpr std::array<ForeignType, 3> kBitnetTypes{{{36, "I2_S"}, {37, "I8_S"}, {38, "TL1"}}};
 
+constexpr std::array<ForeignType, 2> kPrismTypes{{{142, "PQ2_0"}, {143, "PTQ1_0"}}};
+
 constexpr auto kIkTypes = std::to_array<ForeignType>({
     {97, "Q8_0_X4"},    {98, "Q8_1_X4"},     {99, "Q8_2_X4"},    {133, "Q6_0"},
     {134, "IQ1_BN"},    {135, "IQ2_BN"},     {136, "Q8_K64"},    {137, "IQ2_K"},
@@ -138,6 +140,9 @@ Error refusal_of_type(std::uint32_t id) {
     what = fmt::format("bitnet.cpp's {} or the retired {}, which are not supported", name, retired);
   } else if (!retired.empty()) {
     what = fmt::format("the retired {}; quantize the original model again", retired);
+  } else if (const std::string_view prism = foreign_name(kPrismTypes, id); !prism.empty()) {
+    what = fmt::format("{} of PrismML's fork or {} of ik_llama.cpp, which are not supported", prism,
+                       foreign_name(kIkTypes, id));
   } else if (const std::string_view own = foreign_name(kIkTypes, id); !own.empty()) {
     what = fmt::format("{}, which only the fork ik_llama.cpp reads", own);
   }
@@ -145,10 +150,18 @@ Error refusal_of_type(std::uint32_t id) {
 }
 
 std::string_view collision_note(DType type) noexcept {
-  const bool collides = type == DType::MXFP4 || type == DType::Q2_0;
-  return collides
-             ? " (if the file is from bitnet.cpp, this is its type TL2, which is not supported)"
-             : "";
+  switch (type) {
+    case DType::MXFP4:
+      return " (if the file is from bitnet.cpp, this is its type TL2, which is not supported)";
+    case DType::Q2_0:
+      return " (type 42 is also the Q2_0 of PrismML's fork, with blocks of 128 values instead of "
+             "64, "
+             "and bitnet.cpp's TL2; neither is supported)";
+    case DType::F8_E4M3:
+      return " (if the file is from a fork of llama.cpp, its type 43 may not be F8_E4M3)";
+    default:
+      return "";
+  }
 }
 
 bool is_raw_piece_name(std::string_view path) noexcept {

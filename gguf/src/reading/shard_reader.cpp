@@ -124,12 +124,15 @@ void check_placement(const std::vector<TableRow>& table, const Shard& shard) {
   const std::uint64_t needed = shard.data_offset + last.end();
   const std::uint64_t present = shard.bytes.size();
   if (needed <= present) return;
-  throw Error(
-      ErrorCode::kTruncated,
-      fmt::format("the file is cut off: tensor \"{}\" ends at byte {}, but the file has {} "
-                  "bytes, so {} bytes ({:.3g}%) are missing",
-                  last.name, needed, present, needed - present,
-                  100 * static_cast<double>(needed - present) / static_cast<double>(needed)));
+  throw Error(ErrorCode::kTruncated,
+              fmt::format("the file is cut off: tensor \"{}\" ends at byte {}, but the file has {} "
+                          "bytes, so {} bytes ({:.3g}%) are missing{}",
+                          last.name, needed, present, needed - present,
+                          100 * static_cast<double>(needed - present) / static_cast<double>(needed),
+                          // Tensors before it would have overlapped if the type were a fork's.
+                          std::ranges::count(table, last.type, &TableRow::type) == 1
+                              ? collision_note(last.type)
+                              : ""));
 }
 
 }  // namespace
