@@ -2,7 +2,7 @@
 #include <cfenv>
 #include <limits>
 
-#include "quant/samples.h"
+#include "quant/correlated.h"
 #include "support/errors.h"
 
 namespace quantmill::test {
@@ -33,6 +33,40 @@ TEST_P(Encode, NoAwkwardRowIsWorseThanZeros) {
     Distortion row;
     row.add(std::span(x).subspan(at, 256), std::span(y).subspan(at, 256));
     EXPECT_LE(row.relative_error(), 1) << "row " << at / 256;
+  }
+}
+
+TEST_P(Encode, NoMagnitudeIsWorseThanZeros) {
+  constexpr std::size_t kRow = 512;
+  Random random(9);
+  Floats x;
+  // Densest near the least binary16 number, 6e-8. Every other row lies to one side of zero.
+  for (double size = 1e-30; size<10; size *= size> 1e-10 && size < 1e-5 ? 1.25 : 30) {
+    for (const float mean : {0.0F, 2 * random.weight()}) {
+      for (const float value : random.weights(kRow, 1)) {
+        x.push_back(static_cast<float>(size) * (value + mean));
+      }
+    }
+  }
+  const Floats importance = random.importance(kRow);
+  const ChainedInputs inputs(kRow, kRow);
+  const Feedback feedback = inputs.feedback();
+  for (const Effort effort : {Effort::kFast, Effort::kNormal, Effort::kBest}) {
+    const auto result = [&](const EncodeOptions& options) {
+      return decoded(GetParam(), encoded(GetParam(), x, kRow, options));
+    };
+    const Floats plain = result({{}, effort});
+    const Floats weighted = result({importance, effort});
+    const Floats fed_back = result({{}, effort, &feedback});
+    for (std::size_t at = 0; at < x.size(); at += kRow) {
+      const auto row = [&](const Floats& all) { return Floats(&all[at], &all[at] + kRow); };
+      SCOPED_TRACE(testing::Message() << effort_name(effort) << ", a row that starts " << x[at]);
+      EXPECT_LE(error_of(row(x), row(plain)), 1);
+      EXPECT_LE(error_of(row(x), row(weighted), importance), 1);
+      if (!takes_feedback(GetParam())) continue;
+      EXPECT_LE(inputs.output_error(row(x), row(fed_back)),
+                inputs.output_error(row(x), Floats(kRow)));
+    }
   }
 }
 

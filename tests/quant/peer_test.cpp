@@ -13,7 +13,10 @@ namespace {
 class Peer : public testing::TestWithParam<DType> {
  protected:
   void SetUp() override {
+    // The oldest ggml that is supported ends before Q2_0.
     if (static_cast<int>(GetParam()) >= GGML_TYPE_COUNT) GTEST_SKIP() << "ggml lacks this type";
+    ASSERT_EQ(ggml_blck_size(type()), block_values(GetParam()));
+    ASSERT_EQ(ggml_type_size(type()), block_bytes(GetParam()));
   }
 
   static ggml_type type() { return static_cast<ggml_type>(GetParam()); }
@@ -65,6 +68,32 @@ TEST_P(Peer, HasMoreErrorThanWeDo) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, Peer, testing::ValuesIn(weight_types()), name_of_param);
+
+class PeerFloats : public Peer {};
+
+TEST_P(PeerFloats, AreRoundedAndReadAsWeDo) {
+  // Multiples of 2^-10 include ties, and the largest values saturate F8_E4M3.
+  Floats x = awkward_rows(60000);
+  for (int k = -8192; k < 8192; ++k) x.push_back(static_cast<float>(k) * 0x1p-10F);
+  for (int k = -512; k < 512; ++k) x.push_back(static_cast<float>(k));
+  Blocks theirs(byte_size(GetParam(), x.size()));
+  ggml_quantize_chunk(type(), x.data(), theirs.data(), 0, 1, std::ssize(x), nullptr);
+  for_each_isa([&] {
+    EXPECT_TRUE(encoded(GetParam(), x, x.size()) == theirs);
+    EXPECT_TRUE(same_bits(decoded(GetParam(), theirs), peer_decoded(theirs)));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, PeerFloats,
+                         testing::Values(DType::F16, DType::BF16, DType::F8_E4M3), name_of_param);
+
+TEST(PeerTypes, AreAllKnown) {
+  for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
+    const bool live = ggml_blck_size(static_cast<ggml_type>(id)) > 0 &&
+                      ggml_type_size(static_cast<ggml_type>(id)) > 0;
+    EXPECT_EQ(type_from_gguf_id(id).has_value(), live) << "type " << id;
+  }
+}
 
 #else
 

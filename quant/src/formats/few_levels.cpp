@@ -41,7 +41,8 @@ template <DType Type, int High, int DOffset>
 struct FromMinusOne : BlockFormat<Type, block_values(Type), DOffset> {
   using Codes = Uniform<-1, High>;
   static constexpr auto kSearch = &EffortRow::coarse;
-  // The anchor of ternary values is their d, so these come back exactly.
+  // The anchor of ternary values is their d, so these come back exactly without a lattice.
+  static constexpr bool kHoldsLattices = High > 1;
   static constexpr Starts kStarts =
       High == 1 ? Starts{Starts::kBulk, 0.9F, 1.2F} : Starts{Starts::kBulk, 1.18F, 1.3F, -1};
 

@@ -8,6 +8,7 @@ namespace {
 
 struct Fp4Codes {
   static constexpr int kGroup = 1;
+  static constexpr int kReach = 12;
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
     const F t = min(max(*x * per_step, splat(-12.0F)), splat(12.0F));
@@ -82,6 +83,7 @@ struct MXFP4 : Fp4<DType::MXFP4, 32, Fields<1, 4, 16>> {
 struct NVFP4 : Fp4<DType::NVFP4, 16, Fields<4, 4, 8>> {
   static constexpr float kLargest = 12 * 224;
   static constexpr int kLastScale = 0x7E;
+  static constexpr bool kHoldsLattices = true;
   static constexpr Table<256> kScales{[](int byte) {
     const int exponent = byte / 8 % 16;
     if (byte == 0x7F) return 0.0;
@@ -104,6 +106,8 @@ struct NVFP4 : Fp4<DType::NVFP4, 16, Fields<4, 4, 8>> {
     const F normal = from_bits((to_int(kept) + splat(119 << 3)) << 20);
     return select(kept < splat(8.0F), kept * splat(0x1p-10F), normal);
   }
+
+  static F nearest_step(F step) { return scale_of(byte_of(abs(step))); }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
     // The largest value does best near level 12, or else near 8, which is five bytes further on.

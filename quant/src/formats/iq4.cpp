@@ -9,6 +9,7 @@ namespace {
 
 struct Iq4Codes {
   static constexpr int kGroup = 1;
+  static constexpr int kReach = 127;
   static constexpr Table<16> kLevels{[](int i) { return codebooks::kIq4Nl[i]; }};
   static constexpr Table<16> kNext{[](int i) { return codebooks::kIq4Nl[i < 15 ? i + 1 : i]; }};
   static constexpr Table<16> kSums{[](int i) { return kLevels.at[i] + kNext.at[i]; }};
@@ -56,6 +57,7 @@ struct Iq4 : BlockFormat<Type, 32, 0> {
   using Levels = TableLevels<codebooks::kIq4Nl, Bits, block_values(Type)>;
   static constexpr auto kSearch = &EffortRow::fine;
   static constexpr bool kFavoursLargeValues = true;
+  static constexpr bool kHoldsLattices = true;
   static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
 
   static void put_levels(F d, const F* levels, const Packer& out) {

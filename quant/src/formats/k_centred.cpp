@@ -7,6 +7,8 @@ namespace {
 
 template <DType Type, int DOffset>
 struct SixteenScales : BlockFormat<Type, 16, DOffset> {
+  static constexpr bool kHoldsLattices = true;
+
   struct Parts {
     Unpacked<float, 16> steps;
     ByteLevels<256> levels;

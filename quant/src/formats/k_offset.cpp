@@ -15,6 +15,7 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   using Bits = Fields<16, 2, 32>;
   static constexpr auto kSearch = &EffortRow::lines;
   static constexpr bool kHasBase = true;
+  static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {-0.16F, 0.9F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 12.5F, 16.5F};
 
@@ -62,6 +63,7 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   using Low = Fields<Width == 5 ? 48 : 16, 4, 32>;
   static constexpr auto kSearch = &EffortRow::lines;
   static constexpr bool kHasBase = true;
+  static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {Width == 4 ? -0.55F : -0.7F, 0.8F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 57.0F, 64.0F};
 

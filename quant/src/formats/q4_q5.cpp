@@ -53,6 +53,7 @@ template <DType Type, class Bits, int Half>
 struct Centred : BlockFormat<Type, 32, 0> {
   using Codes = Uniform<-Half, Half - 1>;
   static constexpr auto kSearch = &EffortRow::uniform;
+  static constexpr bool kHoldsLattices = true;
 
   static Bits unpack(const Byte* block) { return Bits::of(block); }
 
@@ -75,6 +76,7 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   static constexpr auto kSearch = &EffortRow::line;
   static constexpr auto kUnweightedSearch = &EffortRow::quick;
   static constexpr bool kHasBase = true;
+  static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {High == 15 ? -0.6F : -0.8F, 0.85F};
 
   static Bits unpack(const Byte* block) { return Bits::of(block); }
@@ -106,28 +108,6 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2, -8>, 8> {
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_scale<Q4_0>(in, search, out, search.starts > 2 ? kStarts : kFewStarts);
-    // Quantization-aware training leaves weights on the grid, with the largest at any level.
-    const F peak = range_of<32>(in.x).peak();
-    const F per_peak = search_inverse(peak);
-    // Each is then peak × code / level, and all levels divide 840. Few other blocks pass this test.
-    F off_grid = zero();
-    QUANTMILL_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      const F multiple = in.x[i] * (per_peak * splat(840.0F));
-      off_grid = max(off_grid, abs((multiple + splat(kRounder)) - splat(kRounder) - multiple));
-    }
-    if (!any(off_grid < splat(0.001F))) return;
-    for (int level = 1; level <= 8; ++level) {
-      const F d = nearest_half(peak * splat(-1.0F / static_cast<float>(level)));
-      const F per_d = per_peak * splat_small(-level);
-      M exact = d != zero();
-      for (int first = 0; first < 32 && any(exact); first += 4) {
-        for_each_level<Codes, 4>(in + first, per_d, zero(), [&](int i, F code, int /*chain*/) {
-          exact = exact & (code * d == in.x[first + i]);
-        });
-      }
-      out.d = select(exact, d, out.d);
-    }
   }
 };
 

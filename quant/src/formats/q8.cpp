@@ -5,6 +5,15 @@
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
+/// Any whole number, for steps under which no value can clip.
+struct UnboundedCodes {
+  static constexpr int kGroup = 1;
+
+  QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
+    *levels = fma(*x, per_step, splat(kRounder)) - splat(kRounder);
+  }
+};
+
 template <DType Type, int Offset, int... Halves>
 struct SignedBytes : BlockFormat<Type, block_values(Type), Halves...> {
   using Codes = Uniform<-127, 127>;
@@ -19,12 +28,13 @@ struct SignedBytes : BlockFormat<Type, block_values(Type), Halves...> {
 
   /// Nothing needs to clip, so the search only draws again on where the values fall between levels.
   /// The first try restores a block that came from this format.
-  static void fit(Values in, const Search& search, Scales<1>& out) {
-    const F largest = abs(range_of<kCount>(in.x).peak());
+  /// Inlined, it shares the largest magnitude with the encoder.
+  QUANTMILL_INLINE static void fit(Values in, const Search& search, Scales<1>& out) {
+    const F largest = largest_magnitude<kCount>(in.x);
     const auto candidate = [&](int rank) {
       return storable_scale(largest * splat(1 / (127 - 0.9F * static_cast<float>(rank))));
     };
-    out.d = best_of<Codes, kCount>(in, search.tries, candidate, [](F d) { return d; });
+    out.d = best_of<UnboundedCodes, kCount>(in, search.tries, candidate, [](F d) { return d; });
     out.scale[0] = splat(1.0F);
   }
 
@@ -42,6 +52,8 @@ struct SignedBytes : BlockFormat<Type, block_values(Type), Halves...> {
 
 /// d at byte 0, then 32 bytes.
 struct Q8_0 : SignedBytes<DType::Q8_0, 2, 0> {
+  static constexpr bool kHoldsLattices = true;
+
   static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
     out.put_half(0, scales.d);
     put_levels(levels, out);

@@ -2,7 +2,8 @@
 //
 // A set of codes has kGroup, the number of values that are chosen together, and
 //   nearest(x, w, per_step, levels)
-// which gives the levels that bring levels / per_step nearest to x under the weights w.
+// which gives the levels that bring levels / per_step nearest to x under the weights w. If the
+// levels are whole numbers, kReach is their largest magnitude.
 #pragma once
 
 #include "kernels/layout.h"
@@ -14,6 +15,7 @@ template <int Low, int High>
 struct Uniform {
   static constexpr int kGroup = 1;
   static constexpr int kHigh = High;
+  static constexpr int kReach = High > -Low ? High : -Low;
   static constexpr float kSpacing = 1;
 
   QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {

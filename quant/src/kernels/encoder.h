@@ -1,6 +1,7 @@
 // The encoder that all block formats share: fit the scales, choose the levels, pack.
 #pragma once
 
+#include "kernels/fit_lattice.h"
 #include "kernels/format.h"
 #include "kernels/tile.h"
 
@@ -27,7 +28,13 @@ void choose_levels(F* x, const F* w, typename Format::BlockScales& scales) {
         });
   }
   if constexpr (Format::kFreeScale) {
-    const F gain = (wxy[0] + wxy[1]) * inverse(wyy[0] + wyy[1]);
+    F gain = (wxy[0] + wxy[1]) * inverse(wyy[0] + wyy[1]);
+    if constexpr (Format::kHasBase) {
+      // So small a d cannot follow m, and their parts would no longer cancel. The choice is between
+      // these scales and zeros, which are better if the gain is below a half.
+      const M coarse = (scales.d > zero()) & (scales.d < splat(0x1p-20F));
+      gain = select(coarse, select(gain > splat(0.5F), splat(1.0F), zero()), gain);
+    }
     scales.d = nearest_half(scales.d * gain);
     scales.m = nearest_half(scales.m * gain);
   }
@@ -94,6 +101,7 @@ QUANTMILL_INLINE bool encode_tile(const EncodeJob& job, std::size_t first, F* w)
   typename Format::BlockScales scales;
   Format::fit({x, w}, job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch),
               scales);
+  LatticeFit<Format>(x, largest).improve({x, w}, scales);
   choose_levels<Format>(x, w, scales);
   return write_blocks<Format>(x, scales, largest, count, job.blocks + first * Format::kBytes,
                               Format::kBytes);

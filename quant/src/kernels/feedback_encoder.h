@@ -41,11 +41,6 @@ struct Carry {
   }
 };
 
-template <class Format>
-concept HasSubScales = requires {
-  typename Format::SubScales;
-};
-
 /// Fits sub-block j again under the block's d and m, since its values have moved.
 template <HasSubScales Format>
 void refit_sub_block(Values in, const Search& search, int j, typename Format::BlockScales& scales) {
@@ -153,6 +148,42 @@ void settle_sub_block(Values in, const Carry& carry, const float* pivots, int fi
   scales.offset[j] = best.offset;
 }
 
+/// The errors of writing a block as zeros. They may cost less where the values are near the least
+/// step that can be stored, since some formats have no level of zero.
+template <int Count>
+class ZerosInstead {
+ public:
+  /// x has been moved by the errors of all columns before `first`, and was at most `largest`
+  /// before.
+  ZerosInstead(const F* x, F largest, const Carry& carry, int first)
+      : tiny_((largest < splat(0x1p-17F)) & (largest > zero())) {
+    if (!any(tiny_)) return;
+    for (int j = 0; j < Count; ++j) {
+      F error = x[j];
+      for (int i = 0; i < j; ++i) {
+        error = fma(errors_[i], splat(-*carry.at(first + i, first + j)), error);
+      }
+      errors_[j] = error;
+    }
+  }
+
+  /// Returns the lanes where zeros cost less than these errors, which it replaces there.
+  M take_over(const float* pivots, F* errors) const {
+    if (!any(tiny_)) return tiny_;
+    F saving = zero();
+    for (int i = 0; i < Count; ++i) {
+      saving = fma((errors[i] - errors_[i]) * splat(pivots[i]), errors[i] + errors_[i], saving);
+    }
+    const M better = tiny_ & (saving > zero());
+    for (int i = 0; i < Count; ++i) errors[i] = select(better, errors_[i], errors[i]);
+    return better;
+  }
+
+ private:
+  M tiny_;
+  F errors_[Count];
+};
+
 /// Encodes the block that is rounded from column `first` on, in up to kLanes rows.
 template <class Format>
 bool encode_block_with_feedback(const FeedbackJob& job, const float* const* rows, std::size_t count,
@@ -164,7 +195,9 @@ bool encode_block_with_feedback(const FeedbackJob& job, const float* const* rows
   for (int i = 0; i < kValues; i += kLanes) {
     load_transposed(rows, order[i / kGroup] * kGroup + i % kGroup, x + i);
   }
-  if (any(largest_magnitude<kValues>(x) > splat(Format::kLargest))) return false;
+  const F largest = largest_magnitude<kValues>(x);
+  if (any(largest > splat(Format::kLargest))) return false;
+  LatticeFit<Format> lattice(x, largest);
   const Carry carry = {job.carry, static_cast<F*>(job.scratch)};
   carry.apply(0, first, first, kValues, x);
 
@@ -175,6 +208,8 @@ bool encode_block_with_feedback(const FeedbackJob& job, const float* const* rows
   const Search& search = job.effort->*Format::kSearch;
   typename Format::BlockScales scales;
   Format::fit({x, w}, search, scales);
+  lattice.improve({x, w}, scales);
+  const ZerosInstead<kValues> zeros(x, largest, carry, first);
 
   // `stored` and `levels` are in the order of the file.
   typename Format::BlockScales stored;
@@ -185,6 +220,7 @@ bool encode_block_with_feedback(const FeedbackJob& job, const float* const* rows
       if (j > 0) {
         carry.apply(first, first + i, first + i, Format::kSub, x + i);
         refit_sub_block<Format>({x + i, w + i}, search, j, scales);
+        lattice.restore(j, scales);
       }
     }
     const int place = order[i / kGroup] * kGroup % kValues + i % kGroup;
@@ -193,8 +229,9 @@ bool encode_block_with_feedback(const FeedbackJob& job, const float* const* rows
     stored.scale[place / Format::kSub] = scales.scale[j];
     stored.offset[place / Format::kSub] = scales.offset[j];
   }
-  stored.d = scales.d;
-  stored.m = scales.m;
+  const M emptied = zeros.take_over(job.pivots + first, carry.errors + first);
+  stored.d = select(emptied, zero(), scales.d);
+  stored.m = select(emptied, zero(), scales.m);
   out += std::ptrdiff_t{order[0] * kGroup / kValues} * Format::kBytes;
   return write_blocks<Format>(levels, stored, largest_magnitude<kValues>(x), count, out,
                               job.row_bytes);

@@ -33,14 +33,25 @@ struct BlockFormat {
   static constexpr bool kHasBase = false;
   /// Whether d and m may be any binary16 numbers, so that they can be fitted to the chosen levels.
   static constexpr bool kFreeScale = true;
+  /// Whether the encoder looks for evenly spaced values (lattice.h). The levels must be whole
+  /// numbers.
+  static constexpr bool kHoldsLattices = false;
   /// Runners on GPUs decode to binary16, so nothing larger may be stored.
   static constexpr float kLargest = kLargestHalf;
   /// A factor between d × sub-scale and the step.
   static constexpr float kUnit = 1;
 
+  /// The nearest step that can be stored, in a format without SubScales.
+  static F nearest_step(F step) { return nearest_half(step); }
+
   static bool is_finite([[maybe_unused]] const Byte* block) {
     return (is_finite_half(read<std::uint16_t>(block + Halves)) && ...);
   }
+};
+
+template <class Format>
+concept HasSubScales = requires {
+  typename Format::SubScales;
 };
 
 }  // namespace quantmill::QUANTMILL_TARGET

@@ -17,7 +17,7 @@ template <int Count>
 QUANTMILL_INLINE F largest_magnitude(const F* x) {
   I even = splat(0);
   I odd = splat(0);
-#pragma GCC unroll 4
+#pragma GCC unroll 16
   for (int i = 0; i < Count; i += 2) {
     even = max(even, bits(abs(x[i])));
     odd = max(odd, bits(abs(x[i + 1])));
@@ -68,7 +68,8 @@ void load_weights(const EncodeJob& job, std::size_t first, F* w) {
   weights_from_importance<Count>(w);
 }
 
-/// Weights of 1 + 0.3·x² / mean(x²).
+/// Weights of 1 + 0.3·x² / mean(x²). Values near the least step that can be stored get weights of
+/// 1, or favouring the large ones would make the block worse than zeros.
 template <int Count>
 QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
   F even = zero();
@@ -78,7 +79,9 @@ QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
     even = fma(x[i], x[i], even);
     odd = fma(x[i + 1], x[i + 1], odd);
   }
-  const F factor = divide(splat(0.3F * Count), max(even + odd, splat(0x1p-100F)));
+  const F sum = even + odd;
+  const F factor = divide(select(sum < splat(0x1p-44F * Count), zero(), splat(0.3F * Count)),
+                          max(sum, splat(0x1p-100F)));
 #pragma GCC unroll 8
   for (int i = 0; i < Count; ++i) w[i] = fma(x[i] * factor, x[i], splat(1.0F));
 }
