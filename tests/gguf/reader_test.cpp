@@ -190,7 +190,7 @@ TEST(Reader, RefusesBrokenTables) {
   EXPECT_TRUE(refused(
       RawFile().start(2, 0).tensor("a", {256}, DType::MXFP4).tensor("b", {1}, DType::I8, 64),
       ErrorCode::kMalformed, "TL2"));
-  EXPECT_TRUE(refused(one({1024}, DType::Q2_0, 272), ErrorCode::kTruncated, "PrismML"));
+  EXPECT_TRUE(refused(one({1024}, DType::Q2_0, 0), ErrorCode::kTruncated, "PrismML"));
 }
 
 TEST(Reader, SaysWhatOtherFilesAre) {
