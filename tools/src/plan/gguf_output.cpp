@@ -61,7 +61,7 @@ void add_gguf_file(Output& output, std::filesystem::path path, Metadata metadata
     specs.push_back({tensor.name, tensor.type, tensor.shape()});
   const FileLayout layout = lay_out(metadata, specs);
   for (const std::string& objection : llama_cpp_objections(metadata, specs)) {
-    warnings.push_back("llama.cpp b9222 will refuse the output: " + objection);
+    warnings.push_back("the output: " + objection);
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     tensors[i].file = output.files.size();

@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 
-#include "model/diffusion.h"
 #include "plan/fold_scales.h"
 #include "plan/gguf_output.h"
 #include "quantize/output_keys.h"
@@ -122,11 +121,6 @@ class QuantizePlanner {
           "the architecture \"{}\" is unknown to this version, so small matrices of no known role "
           "stay floats; check that the output runs",
           architecture));
-    } else if (traits_->diffusion) {
-      std::vector<std::string_view> names;
-      for (const SourceTensor& tensor : source_.tensors) names.emplace_back(tensor.name);
-      std::string warning = diffusion_warning(architecture, names);
-      if (!warning.empty()) warnings.push_back(std::move(warning));
     }
   }
 
@@ -179,7 +173,7 @@ class QuantizePlanner {
 
   Output output_of(const Target& target, const Preset* preset, std::vector<Candidate> chosen,
                    std::vector<std::string>& warnings) const {
-    if (traits_->diffusion && !converts_nothing(preset)) widen_for_diffusion(chosen);
+    if (traits_->diffusion && !converts_nothing(preset)) suit_to_diffusion(chosen, warnings);
     std::vector<PlannedTensor> tensors = settle_types(
         std::move(chosen), {preset, importance_, options_.types.allow_requantize}, warnings);
     fold_sibling_scales(scales_, tensors);

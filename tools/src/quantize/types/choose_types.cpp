@@ -7,6 +7,8 @@
 #include "model/diffusion.h"
 #include "text/ascii.h"
 #include "text/rule_matches.h"
+#include <set>
+#include "text/name_list.h"
 
 namespace quantmill {
 namespace {
@@ -176,11 +178,17 @@ void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
   }
 }
 
-void widen_for_diffusion(std::vector<Candidate>& candidates) {
+void suit_to_diffusion(std::vector<Candidate>& candidates, std::vector<std::string>& warnings) {
+  std::set<std::string_view> slow;
   for (Candidate& candidate : candidates) {
-    if (candidate.choice) continue;
-    candidate.tensor.type = diffusion_kept_type(candidate.tensor.type, candidate.traits.shape);
+    if (!candidate.choice) {
+      candidate.tensor.type = diffusion_kept_type(candidate.tensor.type, candidate.traits.shape);
+    } else if (!diffusion_decodes_quickly(candidate.choice->type)) {
+      slow.insert(type_name(candidate.choice->type));
+    }
   }
+  if (slow.empty()) return;
+  warnings.push_back(fmt::format("ComfyUI-GGUF decodes {} slowly or not at all", joined(slow, ", ")));
 }
 
 std::string example_place(const Model& like) {
