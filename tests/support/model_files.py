@@ -21,7 +21,7 @@ def layers(count, *kinds, shape=(8, 256)):
     return {name: weights(name, *shape) for name in names}
 
 
-def write_model(path, tensors, keys=None, arch="test", alignment=None):
+def write_model(path, tensors, keys=None, arch="llama", alignment=None):
     """A tensor is an array, or (type, its blocks as rows of bytes). Integer keys become u32."""
     writer = gguf.GGUFWriter(path, arch)
     if alignment:
@@ -45,7 +45,7 @@ def write_model(path, tensors, keys=None, arch="test", alignment=None):
 
 def write_sparse(path, shapes, dtype=np.float16):
     """A model of zeros that take no disk space. Each tensor must be a multiple of 32 bytes."""
-    writer = gguf.GGUFWriter(path, "test")
+    writer = gguf.GGUFWriter(path, "llama")
     sizes = {name: math.prod(shape) * np.dtype(dtype).itemsize for name, shape in shapes.items()}
     for name, shape in shapes.items():
         writer.add_tensor_info(name, shape, np.dtype(dtype), sizes[name])

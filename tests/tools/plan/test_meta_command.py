@@ -72,11 +72,11 @@ def test_new_keys_types_and_several_edits_in_one_pass(quantmill, model):
 
 def test_a_new_key_gets_the_type_that_runners_expect(quantmill, model):
     new = {
-        "test.rope.freq_base": ("FLOAT32", 10000),
+        "llama.rope.freq_base": ("FLOAT32", 10000),
         "general.version": ("STRING", "2"),
         "general.file_type": ("UINT32", 2),
         "general.tags": ("STRING", ["a"]),
-        "test.sizes": ("INT32", [1, 2]),
+        "llama.sizes": ("INT32", [1, 2]),
     }
     sets = [f"--set={key}={json.dumps(2 if v == '2' else v)}" for key, (_, v) in new.items()]
     quantmill("meta", "remove", model, "text", *sets)

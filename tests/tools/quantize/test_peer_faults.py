@@ -19,7 +19,7 @@ def test_f1_pruning_keeps_the_right_weights_and_mends_the_metadata(quantmill):
     source = layers(4, "ffn_up")
     keys = {"block_count": 4, "leading_dense_block_count": 2, "nextn_predict_layers": 1}
     keys |= {"attention.head_count_kv": [5, 6, 7, 8], "rope.dimension_sections": [1, 2, 3, 4]}
-    write_model("in.gguf", source, {f"test.{key}": value for key, value in keys.items()})
+    write_model("in.gguf", source, {f"llama.{key}": value for key, value in keys.items()})
     result = quantmill("quantize", "in.gguf", "out.gguf", "COPY", "--prune-layers", "0, 2,9")
     assert "no layer 9" in result.stderr
     out = tensors_of("out.gguf")
@@ -27,7 +27,7 @@ def test_f1_pruning_keeps_the_right_weights_and_mends_the_metadata(quantmill):
     for new, old in enumerate((1, 3)):
         kept = out[f"blk.{new}.ffn_up.weight"].data
         np.testing.assert_array_equal(kept, source[f"blk.{old}.ffn_up.weight"])
-    assert [keys_of("out.gguf")[f"test.{key}"][1] for key in keys] == [
+    assert [keys_of("out.gguf")[f"llama.{key}"][1] for key in keys] == [
         2,
         1,
         1,
@@ -83,7 +83,7 @@ def test_f3_split_and_merge_check_their_input(quantmill, refused):
 
 def test_f4_neither_a_pattern_nor_the_order_changes_other_layers(plan):
     tensors = layers(16, "attn_v", "ffn_down")
-    write_model("in.gguf", dict(reversed(tensors.items())), {"test.block_count": 16})
+    write_model("in.gguf", dict(reversed(tensors.items())), {"llama.block_count": 16})
     usual = plan("in.gguf", "Q4_K_M")["types"]
     assert set(usual.values()) == {"Q4_K", "Q6_K"}
     assert plan("in.gguf", "Q4_K_M", "--keep-split")["types"] == usual

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from model_files import Type, layers, tensors_of, types_of, weights, write_imatrix, write_model
 
-TABLES = sorted((Path(__file__).parents[2] / "data/presets").glob("*.tsv"))
+TABLES = sorted((Path(__file__).parents[3] / "data/presets").glob("*.tsv"))
 
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda path: path.stem)
@@ -41,16 +41,19 @@ def test_rules_that_the_tables_do_not_reach_match_llama_quantize(plan, peer):
         assert plan("in.gguf", preset)["types"] == types_of("peer.gguf")
 
 
-def test_august_changes(plan, llama):
+def test_rules_that_are_newer_than_b9222(plan, llama):
     q2 = plan(llama, "41")["types"]
     assert (q2["token_embd.weight"], q2["blk.0.ffn_up.weight"]) == ("Q4_K", "Q2_0")
 
     kept = layers(1, "ffn_gate_tid2eid", "indexer.k_proj", "indexer.q_proj")
-    stacks = layers(1, "ffn_up_exps", "attn_k_b", shape=(2, 8, 256))
-    for arch, expected in (("bailingmoe3", "Q8_0"), ("other", "MXFP4")):
-        types = plan(write_model("in.gguf", kept | stacks, arch=arch), "MXFP4_MOE")["types"]
-        assert {types[name] for name in kept} == {"F16"}
-        assert [types[name] for name in stacks] == ["MXFP4", expected]
+    stacks = layers(1, "ffn_up_exps", "ffn_up_chexps", "attn_k_b", shape=(2, 8, 256))
+    types = plan(write_model("in.gguf", kept | stacks), "MXFP4_MOE")["types"]
+    assert {types[name] for name in kept} == {"F16"}
+    assert [types[name] for name in stacks] == ["MXFP4", "MXFP4", "Q8_0"]
+
+
+def test_max_buffer_size_changes_nothing(plan, llama):
+    assert plan(llama, "Q4_K_M", "--max-buffer-size", 1) == plan(llama, "Q4_K_M")
 
 
 def test_each_type_has_its_reason(plan, llama):

@@ -208,10 +208,10 @@ def test_nvfp4_is_refused_where_weights_would_vanish(quantmill, refused):
 
 
 def test_overrides(quantmill):
-    keys = {"kept": ("INT16", 1), "test.expert_count": 0, "last": "x"}
+    keys = {"kept": ("INT16", 1), "llama.expert_count": 0, "last": "x"}
     write_model("in.gguf", layers(1, "attn_k"), keys)
     overrides = ["kept=int:-2", "f=float:1.5", "b=bool:TRUE", "s=str:a=b:c", "s2=str:", "n=int:1"]
-    overrides += ["n=int:2", "w=u64:7", "test.expert_count=int:8", "general.file_type=int:1"]
+    overrides += ["n=int:2", "w=u64:7", "llama.expert_count=int:8", "general.file_type=int:1"]
     quantmill("quantize", "in.gguf", "out.gguf", "Q4_0", *(f"--override-kv={o}" for o in overrides))
     assert list(keys_of("out.gguf").items())[1:] == [
         ("last", ("STRING", "x")),
@@ -223,7 +223,7 @@ def test_overrides(quantmill):
         ("s2", ("STRING", "")),
         ("n", ("UINT32", 2)),
         ("w", ("UINT64", 7)),
-        ("test.expert_count", ("UINT32", 8)),
+        ("llama.expert_count", ("UINT32", 8)),
         ("general.file_type", ("UINT32", 1)),
     ]
     assert types_of("out.gguf") == {"blk.0.attn_k.weight": "Q8_0"}  # The rule for 8 experts.
@@ -244,6 +244,6 @@ def test_odd_files_give_the_same_values(quantmill, odd_files):
 @pytest.mark.parametrize("name", ["5-d.gguf", "long-name.gguf"])
 def test_what_llama_cpp_refuses_is_kept_with_a_warning(quantmill, odd_files, name):
     shutil.copy(odd_files / name, "in.gguf")
-    assert "llama.cpp b9222 will refuse" in quantmill("quantize", "in.gguf", "o", "Q8_0").stderr
+    assert "llama.cpp refuses" in quantmill("quantize", "in.gguf", "o", "Q8_0").stderr
     shapes = [{n: list(t.shape) for n, t in tensors_of(f).items()} for f in ("in.gguf", "o")]
     assert shapes[0] == shapes[1]

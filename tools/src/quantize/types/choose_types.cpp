@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include <set>
 #include "model/diffusion.h"
 #include "text/ascii.h"
-#include "text/rule_matches.h"
-#include <set>
 #include "text/name_list.h"
+#include "text/rule_matches.h"
 
 namespace quantmill {
 namespace {
@@ -188,7 +188,8 @@ void suit_to_diffusion(std::vector<Candidate>& candidates, std::vector<std::stri
     }
   }
   if (slow.empty()) return;
-  warnings.push_back(fmt::format("ComfyUI-GGUF decodes {} slowly or not at all", joined(slow, ", ")));
+  warnings.push_back(
+      fmt::format("ComfyUI-GGUF decodes {} slowly or not at all", joined(slow, ", ")));
 }
 
 std::string example_place(const Model& like) {

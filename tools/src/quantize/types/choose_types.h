@@ -22,7 +22,8 @@ void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
                       const ModelTraits& model, const TypeOptions& options,
                       std::vector<std::string>& warnings);
 
-/// Gives the floats that a diffusion model keeps a type that its runners load, and warns of chosen types that they decode slowly.
+/// Gives the floats that a diffusion model keeps a type that its runners load, and warns of chosen
+/// types that they decode slowly.
 void suit_to_diffusion(std::vector<Candidate>& candidates, std::vector<std::string>& warnings);
 
 /// The start of a message about the model whose types are taken.
