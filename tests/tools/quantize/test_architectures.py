@@ -27,11 +27,12 @@ def models(peer, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def complaints(check, models):
-    """All that check(model) yields, so that one run shows every architecture that is wrong."""
+def assert_no_complaint(check, models):
+    """Shows all that check(model) yields, so that one run names every architecture that is wrong."""
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(lambda model: [f"{model.stem}: {text}" for text in check(model)], models)
-    return [text for texts in found for text in texts]
+    complaints = [text for texts in found for text in texts]
+    assert not complaints, "\n".join(complaints)
 
 
 def architecture_of(model):
@@ -64,19 +65,22 @@ def test_presets_give_the_types_of_llama_quantize(models, quantmill, peer):
                 if tensor["type"] != wanted:
                     yield f"{preset}: {name} is {tensor['type']}, not {wanted}"
 
-    assert complaints(check, models) == []
+    assert_no_complaint(check, models)
 
 
 def test_quants_give_finite_logits(models, quantmill, libllama, in_memory_folder):
     def check(model):
-        for words in (["Q8_0"], ["Q4_K_M"], ["--target-bpw", "9"]):
-            output = f"{model.stem}.gguf"
-            quantmill("quantize", "-t", 1, model, output, *words)
+        folder = Path(model.stem)
+        folder.mkdir()
+        command = ["quantize", "-t", 1, "--effort", "fast", model, f"{folder}/"]
+        quantmill(*command, "Q8_0,Q4_K_M")
+        quantmill(*command, "--target-size", (folder / f"{model.stem}-Q4_K_M.gguf").stat().st_size)
+        for output in folder.iterdir():
             if failure := failure_to_run(libllama, output):
-                yield f"{words}: {failure}"
-            Path(output).unlink()
+                yield f"{output.name}: {failure}"
+        shutil.rmtree(folder)
 
-    assert complaints(check, models) == []
+    assert_no_complaint(check, models)
 
 
 def test_a_pruned_model_runs_or_is_refused(models, quantmill, libllama, in_memory_folder):
@@ -94,5 +98,5 @@ def test_a_pruned_model_runs_or_is_refused(models, quantmill, libllama, in_memor
             yield failure
         Path(output).unlink()
 
-    assert complaints(check, models) == []
+    assert_no_complaint(check, models)
     assert len(pruned) > len(models) / 2

@@ -78,10 +78,16 @@ ReportedModel reported_diff(const Model& before, const Model& after, const Model
                                   name_for_page(before))};
   std::map<std::string_view, const TensorDiff*> pairs;
   for (const TensorDiff& pair : difference.tensors) pairs.emplace(pair.after.name(), &pair);
+  std::map<std::string_view, const ComparedTensor*> sources;
+  for (const TensorDiff& pair : difference.tensors)
+    sources.emplace(pair.after.name(), &pair.before);
+  for (const UnmatchedTensor& tensor : difference.unmatched) {
+    if (tensor.before) sources.emplace(tensor.name, &*tensor.before);
+  }
   for (const NamedTensor& tensor : after.tensors()) {
     ReportedTensor& row = model.tensors.emplace_back(
         ReportedTensor{tensor.name(), tensor.shape(), std::nullopt, tensor.type()});
-    const NamedTensor* source = before.find(tensor.name());
+    const ComparedTensor* source = sources[tensor.name()];
     if (source != nullptr) row.from = source->type();
     const auto found = pairs.find(tensor.name());
     if (found == pairs.end()) {
