@@ -107,8 +107,8 @@ def paused(quantmill_path, fault):
     """
 
     @contextmanager
-    def pause(*args):
-        env = os.environ | fault("write", 10, f"signal {signal.SIGSTOP:d}")
+    def pause(*args, **settings):
+        env = os.environ | fault("write", 10, f"signal {signal.SIGSTOP:d}", **settings)
         command = [str(word) for word in (quantmill_path, *args)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=env, **pipes) as process:

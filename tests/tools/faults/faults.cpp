@@ -5,6 +5,7 @@
 //   FAULT_AT      how many of them go well
 //   FAULT         what happens then: "signal N" raises it, and "errno N" fails that call. After a
 //                 failed write all later ones fail too, as on a full disk
+//   FAULT_LACKS   "flock N" or "fallocate N": that call always fails with this errno
 //   FAULT_RANK    the one MPI rank that this applies to
 //   FAULT_TOTAL   a file that gets the count when the program ends
 #include <dlfcn.h>
@@ -59,6 +60,13 @@ bool fails(std::string_view call) {
   return (left == 0 || (left < 0 && call == "write")) && strike(left == 0);
 }
 
+bool is_lacking(std::string_view call) {
+  const std::string_view lack = setting("FAULT_LACKS");
+  if (!lack.starts_with(call)) return false;
+  errno = std::atoi(lack.data() + call.size());
+  return true;
+}
+
 template <class Result, class... Arguments>
 Result pass_on(const char* name, Arguments... arguments) {
   return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
@@ -97,7 +105,13 @@ int fsync(int file) { return fails("sync") ? -1 : pass_on<int>("fsync", file); }
 int fdatasync(int file) { return fails("flush") ? -1 : pass_on<int>("fdatasync", file); }
 
 int fallocate(int file, int mode, off_t offset, off_t size) {
-  return fails("reserve") ? -1 : pass_on<int>("fallocate", file, mode, offset, size);
+  return is_lacking("fallocate") || fails("reserve")
+             ? -1
+             : pass_on<int>("fallocate", file, mode, offset, size);
+}
+
+int flock(int file, int operation) noexcept {
+  return is_lacking("flock") ? -1 : pass_on<int>("flock", file, operation);
 }
 
 int rename(const char* from, const char* to) noexcept {

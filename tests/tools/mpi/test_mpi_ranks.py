@@ -74,6 +74,14 @@ def test_a_failed_rank_publishes_nothing_and_the_job_resumes(
     assert contents(Path()) == expected
 
 
+@pytest.mark.parametrize("driver", ["ompio", "^ompio"])
+def test_a_path_may_have_a_colon(quantmill, mpi, llama, driver):
+    Path("12:30").mkdir()
+    quantmill("quantize", llama, "alone.gguf", "Q8_0")
+    mpi(2, llama, "12:30/nfs:m.gguf", "Q8_0", env={"OMPI_MCA_io": driver})
+    assert contents(Path("12:30")) == {"nfs:m.gguf": Path("alone.gguf").read_bytes()}
+
+
 def test_bad_input_is_reported_once_and_leaves_nothing(mpi):
     tensors = layers(4, "ffn_up")
     tensors["blk.1.ffn_up.weight"][0, 0] = np.nan

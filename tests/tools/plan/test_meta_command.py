@@ -162,7 +162,7 @@ def test_only_the_first_shard_is_rewritten(quantmill, model):
 @pytest.mark.parametrize("mode", [0o600, 0o444, 0o775])
 def test_permissions_are_kept(quantmill, model, mode):
     model.chmod(mode)
-    quantmill("meta", "set", model, "text", "new")
+    quantmill("meta", "set", model, "text", "new", *([] if mode & 0o200 else ["--force"]))
     assert model.stat().st_mode & 0o777 == mode
 
 

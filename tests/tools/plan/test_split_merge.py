@@ -47,7 +47,22 @@ def test_split_copies_values_that_are_not_finite_and_models_without_tensors(quan
 
 def test_the_default_is_128_tensors(quantmill):
     quantmill("split", write_model("in.gguf", layers(130, "x", shape=(1, 1))), "out.gguf")
-    assert [len(tensors_of(path)) for path in shards("out.gguf")] == [128, 2]
+    assert [len(tensors_of(path)) for path in shards("out")] == [128, 2]
+
+
+def test_the_output_is_a_prefix_a_file_name_or_a_folder(quantmill):
+    write_model("m-F16.gguf", layers(2, "x"))
+    for folder in ("a", "b"):
+        Path(folder).mkdir()
+    for source, output, written in [
+        ("m-F16.gguf", "v1.5", "v1.5"),
+        ("m-F16.gguf", "out.GGUF", "out"),
+        ("m-F16.gguf", "a/", "a/m-F16"),
+        ("a/m-F16-00001-of-00001.gguf", "b/", "b/m-F16"),
+        ("b/m-F16-00001-of-00001.gguf", ".", "m-F16"),
+    ]:
+        quantmill("split", source, output)
+        assert len(tensors_of(f"{written}-00001-of-00001.gguf")) == 2
 
 
 def test_size_limits_hold_for_the_real_files(quantmill, refused):

@@ -1,8 +1,10 @@
 // quantmill split and quantmill merge
+#include <filesystem>
 #include <memory>
 
 #include "commands/commands.h"
 #include "flags.h"
+#include "quantmill/gguf/shards.h"
 
 namespace quantmill::cli {
 namespace {
@@ -15,13 +17,23 @@ struct SplitArguments {
   RunFlags run;
 };
 
+/// The prefix that OUTPUT stands for. In a folder, the shards take the input's name.
+std::filesystem::path prefix_of_shards(const std::filesystem::path& input,
+                                       const std::filesystem::path& output) {
+  const std::filesystem::path last = output.filename();
+  if (output.empty() || !(last.empty() || last == "." || last == "..")) return shard_prefix(output);
+  const auto shard = ShardName::parse(input.filename());
+  return output / (shard ? std::filesystem::path(shard->prefix) : shard_prefix(input.filename()));
+}
+
 int split_or_merge(const Invocation& invocation, const SplitArguments& arguments) {
   const Model model = Model::open(arguments.input);
   const bool force = arguments.run.force;
   return execute(invocation,
                  arguments.merge
                      ? plan_merge(model, arguments.output, force)
-                     : plan_split(model, arguments.output, or_default(arguments.sharding), force),
+                     : plan_split(model, prefix_of_shards(arguments.input, arguments.output),
+                                  or_default(arguments.sharding), force),
                  arguments.run);
 }
 
@@ -29,14 +41,15 @@ Action define_split(CLI::App& app) {
   const auto arguments = std::make_shared<SplitArguments>();
   app.add_option("INPUT", arguments->input, "A GGUF file, or any shard of a set to cut anew")
       ->required();
-  app.add_option("PREFIX", arguments->output, "The shards are PREFIX-00001-of-0000N.gguf and so on")
+  app.add_option("OUTPUT", arguments->output,
+                 "NAME or NAME.gguf, for NAME-00001-of-0000N.gguf and so on; or FOLDER/")
       ->required();
   add_shard_flags(app, arguments->sharding);
   app.add_flag("--split")->description("Split, which is the default: 128 tensors to a shard");
   app.add_flag("--merge", arguments->merge, "Do as `quantmill merge` instead")
       ->excludes("--split", "--split-max-tensors", "--split-max-size", "--split-by-layers",
                  "--no-tensor-first-split");
-  add_run_flags(app, arguments->run, "Let quantized shards replace a float model");
+  add_run_flags(app, arguments->run, "Replace any file, even a float model");
   return
       [arguments](const Invocation& invocation) { return split_or_merge(invocation, *arguments); };
 }

@@ -37,4 +37,10 @@ inline std::optional<std::uint32_t> own_count(const Metadata& metadata, std::str
   return static_cast<std::uint32_t>(std::clamp<double>(count.as<double>(), 0, INT32_MAX));
 }
 
+/// What the file holds, which is a model unless it says otherwise.
+inline std::string kind_of(const Metadata& metadata) {
+  const Value* kind = metadata.find(kGeneralTypeKey);
+  return kind != nullptr && kind->type() == ValueType::kString ? kind->as<std::string>() : "model";
+}
+
 }  // namespace quantmill

@@ -13,16 +13,6 @@ namespace {
 constexpr std::string_view kImatrixType = "imatrix";
 constexpr std::string_view kFeedbackType = "imatrix-feedback";
 
-bool is_replaceable_calibration(const std::filesystem::path& path) {
-  if (!FileStamp::of(path)) return true;
-  try {
-    const auto type = Model::open_shard(path).metadata().get<std::string>(kGeneralTypeKey);
-    return type == kImatrixType || type == kFeedbackType;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 /// As llama-imatrix lays them out: by name, and with a count for each expert but not for each head.
 std::vector<PlannedTensor> imatrix_tensors(const Calibration& calibration) {
   std::vector<PlannedTensor> tensors;
@@ -99,9 +89,7 @@ Plan plan_calibration(const Calibration& calibration, const std::filesystem::pat
   Output& output = plan.outputs.emplace_back();
   output.name = imatrix;
   const std::filesystem::path companion = feedback_path(imatrix);
-  if (force || (is_replaceable_calibration(imatrix) && is_replaceable_calibration(companion))) {
-    output.replace = Replace::kAnyFile;
-  }
+  output.replace = force ? Replace::kAnyFile : Replace::kSameKind;
   std::vector<PlannedTensor> tensors = imatrix_tensors(calibration);
   add_gguf_file(output, imatrix, std::move(imatrix_keys), tensors, plan.warnings);
   tensors = feedback_tensors(calibration);

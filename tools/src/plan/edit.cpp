@@ -34,7 +34,7 @@ Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& 
   Output& output = plan.outputs.emplace_back();
   if (options.output.empty()) {
     output.name = file->path();
-    output.replace = Replace::kOwnInput;
+    output.replace = options.force ? Replace::kAnyFileOrInput : Replace::kOwnInput;
     add_shard(plan, model, shards[0], metadata, output.name);
     if (std::filesystem::is_symlink(output.name)) {
       plan.warnings.push_back(

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/keys.h"
 #include "plan/shard_cuts.h"
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/gguf/layout.h"
@@ -68,10 +69,11 @@ void add_gguf_file(Output& output, std::filesystem::path path, Metadata metadata
     tensors[i].offset = layout.offsets[i];
     output.tensors.push_back(std::move(tensors[i]));
   }
+  std::string kind = kind_of(metadata);
   auto header = [metadata = std::move(metadata), specs = std::move(specs)] {
     return lay_out(metadata, specs).header;
   };
-  output.files.push_back({std::move(path), std::move(header), layout.file_bytes});
+  output.files.push_back({std::move(path), std::move(header), layout.file_bytes, std::move(kind)});
 }
 
 Output gguf_output(const std::filesystem::path& name, const Metadata& metadata,

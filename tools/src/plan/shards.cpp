@@ -30,7 +30,7 @@ Plan plan_copy(const Model& model, const std::filesystem::path& name, const Shar
 
 Plan plan_split(const Model& model, const std::filesystem::path& prefix, const Sharding& sharding,
                 bool force) {
-  return plan_copy(model, prefix, sharding, force ? Replace::kAnyFile : Replace::kAllButFloatModel);
+  return plan_copy(model, prefix, sharding, force ? Replace::kAnyFile : Replace::kModel);
 }
 
 Plan plan_merge(const Model& model, const std::filesystem::path& output, bool force) {

@@ -190,7 +190,7 @@ class QuantizePlanner {
     const bool is_one_file = sharding.by == Sharding::By::kNothing;
     Output output = gguf_output(is_one_file ? target.output : shard_prefix(target.output), metadata,
                                 std::move(tensors), sharding, warnings);
-    output.replace = options_.force ? Replace::kAnyFile : Replace::kAllButFloatModel;
+    output.replace = options_.force ? Replace::kAnyFile : Replace::kModel;
     if (preset != nullptr) output.preset = preset->name;
     return output;
   }

@@ -27,8 +27,8 @@ Output page_output(const std::filesystem::path& page, std::string html, bool for
   Output output;
   output.name = page;
   // A mistyped command must not put a page in the place of a model.
-  output.replace =
-      force || extension == ".html" || extension == ".htm" ? Replace::kAnyFile : Replace::kNothing;
+  if (extension == ".html" || extension == ".htm") output.replace = Replace::kWritableFile;
+  if (force) output.replace = Replace::kAnyFile;
   const std::uint64_t size = html.size();
   const auto content = [html = std::move(html)] {
     const std::span bytes = std::as_bytes(std::span(html));

@@ -119,6 +119,7 @@ class Run {
   void claim() {
     if (team_.rank() != 0) return;
     for (const Output& output : plan_.outputs) workspaces_.emplace_back(output);
+    if (std::ranges::any_of(workspaces_, &Workspace::has_undone_publication)) check_outputs(plan_);
     if (const auto lack = lack_of_space(plan_)) throw Error(ErrorCode::kIo, *lack);
     for (std::size_t i = 0; i < workspaces_.size(); ++i) {
       report({});
@@ -144,7 +145,7 @@ class Run {
     for (Workspace& workspace : workspaces_) workspace.seal();
     report({1, resumed_});
     if (const Input* input = changed_input(plan_)) throw changed_error(input->path);
-    check_outputs(plan_);
+    check_written_outputs(plan_);
     publishing_ = true;
     for (Workspace& workspace : workspaces_) workspace.publish();
   }

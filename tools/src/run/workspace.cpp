@@ -111,6 +111,7 @@ void Workspace::publish_set() {
 void Workspace::undo_publication() {
   const fs::path record = publishing_file(output_);
   if (!is_present(record)) return;
+  has_undone_ = true;
   const bool was_complete = !is_present(partial_file(output_, 0));
   if (was_complete) return clear();
 

@@ -37,6 +37,7 @@ class Workspace {
   /// Keeps the folder if a later run has any use for it, and returns whether it does.
   bool keep();
 
+  bool has_undone_publication() const noexcept { return has_undone_; }
   const std::filesystem::path& folder() const noexcept { return folder_; }
 
  private:
@@ -47,6 +48,7 @@ class Workspace {
   const Output& output_;
   std::filesystem::path folder_;
   FolderLock lock_;
+  bool has_undone_ = false;
   bool kept_ = false;
 };
 

@@ -13,7 +13,7 @@ namespace quantmill {
 struct EditOptions {
   /// Where to write the edited model. If empty, its file, or just its first shard, is replaced.
   std::filesystem::path output = {};
-  /// Whether `output` may exist.
+  /// Whether `output` may hold something else, and whether a read-only file may be replaced.
   bool force = false;
   /// Files that values came from, which must not be replaced.
   std::vector<std::filesystem::path> other_inputs = {};

@@ -48,15 +48,21 @@ struct PlannedFile {
   /// vocabulary in memory.
   std::function<std::vector<std::byte>()> header;
   std::uint64_t bytes = 0;
+  std::string kind = {};  ///< For GGUF, its general.type: "model", "adapter", "imatrix" and so on.
 };
 
-/// What an output may take the place of. Never an input or anything but a regular file, unless
-/// said.
+/// What an output may take the place of, besides an empty file and one that has the very bytes that
+/// it would write. Never an input, a read-only file or anything but a regular file, unless said.
 enum class Replace : std::uint8_t {
   kNothing,
-  kAllButFloatModel,
-  kAnyFile,
-  kOwnInput,  ///< An input too. Where that is a link, the link is replaced and not followed.
+  kSameKind,  ///< GGUF files of the kinds that are planned for their names.
+  /// A GGUF model of the planned kind. But one that has no quantized tensor gives way only to
+  /// floats from a float source, and not to a part or a less precise form of itself.
+  kModel,
+  kWritableFile,
+  kOwnInput,  ///< That, or an input. Where that is a link, the link is replaced and not followed.
+  kAnyFile,   ///< A read-only one too.
+  kAnyFileOrInput,
 };
 
 /// Files of one folder that appear together or not at all: one model, whole or in shards.
@@ -89,6 +95,10 @@ struct Plan {
 /// Throws kIo if a folder is missing or read-only, and kRefused if an output may not replace what
 /// has its name. The planning functions and run() call it.
 void check_outputs(const Plan& plan);
+
+/// The same once the partial files are whole. A file that passed for what the plan writes by its
+/// header and a sample is now compared in full.
+void check_written_outputs(const Plan& plan);
 
 /// A line that says which disk is too small for the outputs, if one is. run() refuses with it.
 std::optional<std::string> lack_of_space(const Plan& plan);

@@ -25,12 +25,12 @@ struct Sharding {
 };
 
 /// Plans to write `model` as PREFIX-00001-of-0000N.gguf and so on, in place of any earlier set.
-/// `force` lets quantized shards replace a float model.
+/// Without `force` that is as Replace::kModel says.
 Plan plan_split(const Model& model, const std::filesystem::path& prefix, const Sharding& sharding,
                 bool force = false);
 
 /// Plans to write any model, be it a shard set or one made in memory, as one file. Only with
-/// `force` may that file exist.
+/// `force` may that file hold something else.
 Plan plan_merge(const Model& model, const std::filesystem::path& output, bool force = false);
 
 }  // namespace quantmill
