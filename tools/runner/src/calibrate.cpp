@@ -1,13 +1,13 @@
 #include "quantmill/calibrate/calibrate.h"
 
 #include <fmt/core.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "model_runner.h"
 #include "moments.h"
+#include "quantmill/quant/parallel.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/text/sizes.h"
 
@@ -88,7 +88,7 @@ Plan calibrate(const CalibrateOptions& options) {
   plan_calibration(calibration, options.output, sources, options.force);
   const std::string text = read_text_file(options.text);
 
-  const int threads = options.threads > 0 ? options.threads : omp_get_max_threads();
+  const int threads = thread_count(options.threads);
   ModelRunner runner(model, options.context, threads);
   const std::vector<std::int32_t> tokens = runner.tokenize(text);
   calibration.chunks = tokens.size() / options.context;

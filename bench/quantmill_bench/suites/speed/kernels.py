@@ -116,9 +116,9 @@ def summarize(results: Results) -> list[Row]:
             figures = {"geometric_mean": geometric_mean(known.values()), "lowest": known[lowest]}
             summary.append({"what": what, "isa": isa, "cases": len(known), **figures, "at": lowest})
 
-    # The 16-bit floats are in the tables, but would flatter the means.
+    # The float types are in the tables, but would flatter the means.
     def blocks(work: str) -> list[str]:
-        return [dtype for dtype in results.types(work) if not dtype.endswith("F16")]
+        return [dtype for dtype in results.types(work) if not dtype.startswith(("F", "BF"))]
 
     for isa in results.isas:
         for searching, kind in ((True, "searching"), (False, "rounding")):

@@ -80,7 +80,7 @@ def measure(options: argparse.Namespace) -> Report:
     sys.path.insert(0, str(BUILD / "python"))
     quantmill = importlib.import_module("quantmill")
     runs = options.repeat or 3
-    files = options.vocabularies or [RealModel("gpt2", Path(), 0).path]
+    files = options.vocabularies or [RealModel("gpt2", Path(), 0, 0).path]
     opened = [measure_opening(quantmill, path, runs) for path in files]
     decoded = [measure_decoding(quantmill, name, runs) for name in options.types or TYPES]
 

@@ -22,7 +22,7 @@ struct CalibrateOptions {
   std::uint32_t width = Feedback::kMaxWidth;
   /// Panels get narrower until the moments fit this many bytes.
   std::uint64_t max_memory = std::uint64_t{4} << 30;
-  int threads = 0;     ///< Zero or less means OpenMP's default.
+  int threads = 0;     ///< Zero or less means the default.
   bool force = false;  ///< Lets the output replace a file that is no calibration.
   std::function<void(const Progress&)> progress = {};
 };
