@@ -26,8 +26,11 @@ if(NOT (llama_include AND ggml_library AND ggml_base_library AND lapack_library)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(calibrate ${sources})
+target_include_directories(quantmill_calibrate PRIVATE src ../src)
+set_source_files_properties(src/runner/vector_math.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-exceptions")
 if(lapack_library MATCHES "mkl_rt[^/]*$")
   set(set_blas_threads MKL_Set_Num_Threads)
 else()
@@ -41,7 +44,7 @@ target_compile_options(quantmill_calibrate PRIVATE "SHELL:-iquote \"${llama_incl
 # Unlike a RUNPATH, an RPATH also serves the libraries that libllama itself needs.
 target_link_libraries(quantmill_calibrate
   PUBLIC quantmill::tools
-  PRIVATE fmt::fmt OpenMP::OpenMP_CXX
+  PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX
           -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,${llama_folder}
           -Wl,${llama_library},${ggml_library},${ggml_base_library},${lapack_library})
 

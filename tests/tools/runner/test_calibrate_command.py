@@ -55,7 +55,9 @@ def test_the_imatrix_is_the_one_that_llama_imatrix_writes(
     quantmill("quantize", request.getfixturevalue(shape), model, preset)
     calibrate(model, text, "ours.gguf", "--chunks", 3)
     flags = ["-f", text, "--chunks", 3, "-b", 64, "--process-output", "--no-ppl", *INFERENCE]
-    peer("llama-imatrix", "-m", model, "-o", "peer.gguf", *flags, env=ONE_THREAD)
+    # llama.cpp rounds the inputs of 16-bit weights to 16 bits, and calibration does not.
+    quantmill("quantize", model, "exact.gguf", "F32" if preset == "COPY" else "COPY")
+    peer("llama-imatrix", "-m", "exact.gguf", "-o", "peer.gguf", *flags, env=ONE_THREAD)
     ours, theirs = tensors_of("ours.gguf"), tensors_of("peer.gguf")
     # The current llama-imatrix adds statistics for its own reports.
     theirs = {name: t for name, t in theirs.items() if not name.endswith((".in_sum", ".stats"))}

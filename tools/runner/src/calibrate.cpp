@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model_runner.h"
+#include "corpus/corpus.h"
 #include "moments.h"
-#include "quantmill/quant/parallel.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/text/sizes.h"
 
@@ -65,6 +64,22 @@ CalibratedInput finish(const SharedInput& input, std::span<Moments> matrices, in
   return result;
 }
 
+class Collector : public Observer {
+ public:
+  Collector(std::vector<std::vector<Moments>>& moments, int threads)
+      : moments_(moments), threads_(threads) {}
+  void begin_batch(std::span<const TokenPlace> /*tokens*/) override {}
+  void see_residual(std::span<const float> /*mean_squares*/) override {}
+  void see_rows(std::size_t input, std::size_t matrix, std::span<const float> rows,
+                std::span<const std::uint32_t> /*tokens*/) override {
+    moments_[input][matrix].add(rows, threads_);
+  }
+
+ private:
+  std::vector<std::vector<Moments>>& moments_;
+  int threads_;
+};
+
 void check_options(const CalibrateOptions& options) {
   if (options.width == 0 || options.width % kNarrowest != 0 ||
       options.width > Feedback::kMaxWidth) {
@@ -86,19 +101,12 @@ Plan calibrate(const CalibrateOptions& options) {
   Calibration calibration = {.dataset = options.text.filename().string(),
                              .chunk_size = options.context};
   plan_calibration(calibration, options.output, sources, options.force);
-  const std::string text = read_text_file(options.text);
 
-  const int threads = thread_count(options.threads);
-  ModelRunner runner(model, options.context, threads);
-  const std::vector<std::int32_t> tokens = runner.tokenize(text);
-  calibration.chunks = tokens.size() / options.context;
-  if (options.chunks > 0) calibration.chunks = std::min(calibration.chunks, options.chunks);
-  if (calibration.chunks == 0) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("{}: its {} tokens do not fill one chunk of {}; give more text or "
-                            "shorter chunks",
-                            options.text.string(), tokens.size(), options.context));
-  }
+  Runner runner(model, {.threads = options.threads}, Products::kBlas);
+  const int threads = runner.threads();
+  const std::vector<Tokens> sequences =
+      read_sequences(runner, {&options.text, 1}, options.context, options.chunks);
+  calibration.chunks = sequences.size();
 
   const std::vector<SharedInput>& inputs = runner.inputs();
   const Widths widths = widths_within(inputs, options);
@@ -107,17 +115,14 @@ Plan calibrate(const CalibrateOptions& options) {
   for (const SharedInput& input : inputs) {
     moments.emplace_back(input.matrices, Moments(input.columns, widths.of(input)));
   }
+  Collector collector(moments, threads);
   // Factoring takes about as long as two chunks.
   const auto report = [&](double chunks_done) {
     if (options.progress) options.progress({chunks_done / (calibration.chunks + 2.0)});
   };
   for (std::size_t chunk = 0; chunk < calibration.chunks; ++chunk) {
     report(static_cast<double>(chunk));
-    const auto part = std::span(tokens).subspan(chunk * options.context, options.context);
-    runner.run({part.begin(), part.end()},
-               [&](std::size_t input, std::size_t matrix, std::span<const float> rows) {
-                 moments[input][matrix].add(rows, threads);
-               });
+    runner.run({&sequences[chunk], 1}, chunk, &collector);
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     report(calibration.chunks +

@@ -39,14 +39,33 @@ void set_blas_threads(int threads) {
 // This runs between libllama's operations. Idle threads spin for a while, so a pool of the BLAS's
 // own and libllama's would take the cores from each other. Instead the OpenMP threads, which
 // libllama uses too, each give a tile to a BLAS of one thread.
-void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads) {
+int share_blas(int threads) {
   set_blas_threads(1);
+  return std::min(threads, kMostCallers);
+}
+
+void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
+                   std::size_t stride) {
+  const int m = static_cast<int>(right.count);
+  const int n = static_cast<int>(left.count);
+  const int k = static_cast<int>(left.length);
+  const int right_stride = static_cast<int>(right.stride);
+  const int left_stride = static_cast<int>(left.stride);
+  const int products_stride = static_cast<int>(stride);
+  const float one = 1;
+  const float zero = 0;
+  sgemm_("T", "N", &m, &n, &k, &one, right.values, &right_stride, left.values, &left_stride, &zero,
+         products, &products_stride, 1, 1);
+}
+
+void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads) {
+  threads = share_blas(threads);
   const int count = static_cast<int>(rows.count);
   const int stride = static_cast<int>(rows.stride);
   const int size = static_cast<int>(rows.length);
   const float one = 1;
   const std::size_t tiles = (rows.length + kTile - 1) / kTile;
-#pragma omp parallel for schedule(dynamic) num_threads(std::min(threads, kMostCallers))
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (std::size_t tile = 0; tile < tiles * tiles; ++tile) {
     const std::size_t left = tile / tiles * kTile;
     const std::size_t top = tile % tiles * kTile;

@@ -15,6 +15,14 @@ struct StridedRows {
   std::size_t stride;
 };
 
+/// Makes the BLAS work on its caller's thread, and returns how many of `threads` may then call it.
+int share_blas(int threads);
+
+/// Writes the dot product of row i of `left` and row j of `right` to products[i·stride + j].
+/// It leaves the number of threads as it is.
+void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
+                   std::size_t stride);
+
 /// Adds x·xᵀ of each row x to the square `sums`.
 void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads);
 

@@ -6,6 +6,7 @@
 
 #include "quantmill/os/file.h"
 #include "quantmill/tools/text/text_file.h"
+#include "text/plain_text.h"
 
 namespace quantmill {
 
@@ -24,6 +25,10 @@ std::string read_text_file(const std::filesystem::path& path) {
     }
   }
   if (stream.bad()) throw io_error(path, "read", errno);
+  return plain_text(bytes, path, true);
+}
+
+std::string plain_text(std::string_view bytes, const std::filesystem::path& path, bool is_start) {
   if (bytes.find('\0') != std::string::npos) {
     throw Error(ErrorCode::kWrongFormat,
                 fmt::format("{}: this is UTF-16 or binary data; save it as UTF-8", path.string()));
@@ -31,11 +36,11 @@ std::string read_text_file(const std::filesystem::path& path) {
 
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string text;
-  for (std::size_t i = bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  for (std::size_t i = is_start && bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
        i < bytes.size(); ++i) {
     if (bytes[i] != '\r') {
       text += bytes[i];
-    } else if (bytes[i + 1] != '\n') {
+    } else if (bytes.substr(i + 1, 1) != "\n") {
       text += '\n';
     }
   }

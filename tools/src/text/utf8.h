@@ -12,11 +12,11 @@
 namespace quantmill {
 
 /// Throws kInvalidArgument with the line and column of the first fault. `what` is as "the value".
-inline void require_utf8(std::string_view text, std::string_view what) {
+/// The text starts at `line` and `column`.
+inline void require_utf8(std::string_view text, std::string_view what, std::size_t line = 1,
+                         std::size_t column = 1) {
   if (is_utf8(text)) return;
   constexpr std::size_t kLongestCharacter = 4;
-  std::size_t line = 1;
-  std::size_t column = 1;
   for (std::size_t size = 1; size <= std::min(kLongestCharacter, text.size()); ++size) {
     if (!is_utf8(text.substr(0, size))) continue;
     column = text.front() == '\n' ? 1 : column + 1;

@@ -1,0 +1,122 @@
+#include "runner/graph_watch.h"
+
+#include <string_view>
+#include <utility>
+
+#include "runner/libllama.h"
+#include "runner/vector_math.h"
+
+namespace quantmill {
+
+// The scheduler asks about each node, computes up to the first that is wanted, and then reports
+// that one. It has placed the nodes and their memory by then, so a node that is no operation from
+// the question to the report is passed over, and the graph is whole again when it is reused.
+bool GraphWatch::on_node(ggml_tensor* node, bool is_asking, void* self) noexcept {
+  GraphWatch& watch = *static_cast<GraphWatch*>(self);
+  watch.restore();
+  if (watch.thrown_) return false;
+  try {
+    if (is_asking) return watch.wants(node);
+    watch.visit(node);
+  } catch (...) {
+    watch.thrown_ = std::current_exception();
+  }
+  // A graph that stopped halfway would hand later devices rubbish for the numbers of experts.
+  return true;
+}
+
+void GraphWatch::restore() noexcept {
+  if (hidden_) std::exchange(hidden_, nullptr)->op = static_cast<ggml_op>(hidden_operation_);
+}
+
+void GraphWatch::begin(std::vector<std::uint32_t> tokens, Observer* observer, bool wants_logits) {
+  tokens_ = std::move(tokens);
+  observer_ = observer;
+  wants_logits_ = wants_logits;
+}
+
+void GraphWatch::end() {
+  restore();
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+}
+
+void GraphWatch::end_survey() {
+  is_surveying_ = false;
+  std::map<std::pair<std::vector<const ggml_tensor*>, std::size_t>, std::size_t> input_by_operands;
+  for (const auto& [weight, found] : surveyed_) {
+    const auto [place, is_new] =
+        input_by_operands.emplace(std::pair(found.operands, found.input.matrices), inputs_.size());
+    if (is_new) {
+      watched_[weight] = inputs_.size();
+      inputs_.push_back(found.input);
+    }
+    inputs_[place->second].weights.push_back(weight->name());
+  }
+}
+
+const NamedTensor* GraphWatch::weight_of(const ggml_tensor* node) const {
+  if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) return nullptr;
+  // The copy of a weight on another device is called DEVICE#name#number.
+  std::string_view name = node->src[0]->name;
+  if (const std::size_t mark = name.find('#'); mark != name.npos) {
+    name = name.substr(mark + 1, name.find('#', mark + 1) - mark - 1);
+  }
+  const ggml_tensor* input = node->src[1];
+  return input->type == GGML_TYPE_F32 && node->src[0]->ne[3] == 1 ? model_.find(name) : nullptr;
+}
+
+// A norm that overwrites its input, or that follows a product, is that of a branch.
+bool GraphWatch::reads_residual(const ggml_tensor* node) const {
+  if (node->op != GGML_OP_RMS_NORM && node->op != GGML_OP_NORM) return false;
+  const ggml_tensor* stream = node->src[0];
+  return stream->type == GGML_TYPE_F32 && stream->ne[0] == width_ && ggml_is_contiguous(stream) &&
+         ggml_nrows(stream) == std::ssize(tokens_) && stream->data != node->data &&
+         stream->op != GGML_OP_MUL_MAT;
+}
+
+bool GraphWatch::wants(ggml_tensor* node) {
+  const NamedTensor* weight = weight_of(node);
+  if (weight == nullptr) return observer_ != nullptr && reads_residual(node);
+  if (is_surveying_) {
+    Surveyed& found = surveyed_[weight];
+    found.operands.insert(found.operands.end(), {node->src[1], node->src[2]});
+    found.input = {.weights = {},
+                   .columns = static_cast<std::size_t>(node->src[0]->ne[0]),
+                   .matrices = static_cast<std::size_t>(node->src[0]->ne[2]),
+                   .has_experts = node->op == GGML_OP_MUL_MAT_ID};
+  }
+  if (ggml_is_empty(node)) return false;
+  const bool is_needless = !wants_logits_ && (weight->name() == "output.weight" ||
+                                              weight->name() == "token_embd.weight");
+  is_ours_ = !is_needless && uses_blas_ && can_compute(node);
+  if (!is_needless && !is_ours_) return observer_ != nullptr && watched_.contains(weight);
+  hidden_ = node;
+  hidden_operation_ = std::exchange(node->op, GGML_OP_NONE);
+  return true;
+}
+
+void GraphWatch::visit(const ggml_tensor* node) {
+  const NamedTensor* weight = weight_of(node);
+  if (weight == nullptr) return show_residual(node->src[0]);
+  const auto watched = observer_ ? watched_.find(weight) : watched_.end();
+  if (is_ours_ || watched != watched_.end()) product_.gather(node, tokens_);
+  if (is_ours_) product_.compute(node, threads_);
+  if (watched == watched_.end()) return;
+  for (std::size_t matrix = 0; matrix < inputs_[watched->second].matrices; ++matrix) {
+    if (product_.tokens(matrix).empty()) continue;
+    observer_->see_rows(watched->second, matrix, product_.rows(matrix), product_.tokens(matrix));
+  }
+}
+
+void GraphWatch::show_residual(const ggml_tensor* stream) {
+  const auto* values = reinterpret_cast<const float*>(bytes_of(stream, fetched_));
+  const std::size_t width = width_;
+  std::vector<float> squares;
+  for (std::size_t i = 0; i < tokens_.size(); ++i) {
+    if (tokens_[i] != Product::kPadding)
+      squares.push_back(mean_square({values + i * width, width}));
+  }
+  observer_->see_residual(squares);
+}
+
+}  // namespace quantmill

@@ -1,0 +1,63 @@
+// A node of ggml's graph that multiplies a weight: its rows of input, and its result by BLAS.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+struct ggml_tensor;
+
+namespace quantmill {
+
+/// A tensor's bytes: in place if they are in main memory, and otherwise copied to `spare`.
+const std::byte* bytes_of(const ggml_tensor* tensor, std::vector<std::byte>& spare);
+
+/// Whether Product::compute() can stand in for ggml: the weight holds floats, and all is in main
+/// memory.
+bool can_compute(const ggml_tensor* node);
+
+/// It is used for one node after another, and keeps its memory.
+class Product {
+ public:
+  /// Stands for a token that only fills a batch up.
+  static constexpr std::uint32_t kPadding = ~std::uint32_t{0};
+
+  /// Sorts the node's rows of input by the matrix that they meet. `tokens` has a number or
+  /// kPadding for each token of the batch.
+  void gather(const ggml_tensor* node, std::span<const std::uint32_t> tokens);
+
+  /// A matrix's rows, but for padding, and the number of each one's token.
+  std::span<const float> rows(std::size_t matrix) const;
+  std::span<const std::uint32_t> tokens(std::size_t matrix) const;
+
+  /// Writes the result of the node that was gathered.
+  void compute(const ggml_tensor* node, int threads) const;
+
+ private:
+  struct Row {
+    std::size_t matrix;
+    std::uint32_t token;
+    std::size_t source;  ///< Bytes into the input.
+    std::size_t target;  ///< Values into the result.
+  };
+  struct Group {
+    std::size_t first = 0;
+    std::size_t count = 0;
+    std::size_t real = 0;  ///< Padding comes after these.
+  };
+
+  void list_rows(const ggml_tensor* node, std::span<const std::uint32_t> tokens);
+
+  std::size_t columns_ = 0;
+  std::vector<Row> listed_;
+  std::vector<Group> groups_;
+  bool is_in_order_ = false;  ///< Whether the rows lie as they are needed, in input and result.
+  const float* values_ = nullptr;
+  std::vector<std::uint32_t> tokens_;
+  std::vector<std::size_t> targets_;
+  std::vector<float> gathered_;
+  std::vector<std::byte> fetched_;
+};
+
+}  // namespace quantmill

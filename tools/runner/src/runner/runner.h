@@ -1,0 +1,93 @@
+// Running a model in libllama: its logits, and the inputs of its weights.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "quantmill/calibrate/runner_options.h"
+#include "quantmill/gguf/model.h"
+#include "runner/graph_watch.h"
+#include "runner/observer.h"
+#include "runner/tokenizer.h"
+
+struct llama_context;
+
+namespace quantmill {
+
+/// Who multiplies the weights.
+enum class Products : std::uint8_t {
+  kLlama,  ///< libllama, as it does for its users.
+  kBlas,   ///< The BLAS, for float weights in main memory. It is faster, and rounds no input.
+};
+
+/// Which logits are wanted, and who gets them.
+struct LogitsSink {
+  struct Row {
+    TokenPlace place;
+    std::span<const float> logits;  ///< For the token that follows.
+  };
+  std::function<bool(TokenPlace)> wants = {};
+  /// Gets those of one batch, which last for the call.
+  std::function<void(std::span<const Row>)> take = {};
+};
+
+class Runner {
+ public:
+  /// The next token of the sequence in a slot.
+  struct Step {
+    Token token;
+    TokenPlace place;
+  };
+
+  /// Loads the file of `model`, which must outlive it. Throws kUnsupported with llama.cpp's reason.
+  Runner(const Model& model, const RunnerOptions& options, Products products);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  const std::string& name() const { return model_.shards().front().name; }
+  int threads() const noexcept { return threads_; }
+  const ModelTokenizer& tokenizer() const noexcept { return tokenizer_; }
+  /// The most tokens in a sequence that the model was made for.
+  std::uint32_t longest_context() const;
+  /// Throws kInvalidArgument if chunks of this length are too long for the model, or too short.
+  void check_context(std::uint32_t context) const;
+
+  /// The first call finds them, by running a few tokens.
+  const std::vector<SharedInput>& inputs();
+
+  /// Runs whole sequences, each with no memory of the others, and numbers them from
+  /// `first_sequence`. The longest go first, and short ones share a batch. Without a sink, the
+  /// output matrix's input is observed but its product is not computed.
+  void run(std::span<const Tokens> sequences, std::uint32_t first_sequence, Observer* observer,
+           const LogitsSink& sink = {});
+
+  /// Makes room to step() through this many sequences of up to `length` tokens side by side.
+  void open_slots(std::size_t slots, std::size_t length);
+  /// Runs one token in each of the first slots. At position 0 a slot forgets what it held. With an
+  /// observer, inputs() must have been called before open_slots().
+  void step(std::span<const Step> steps, Observer* observer, const LogitsSink& sink);
+
+ private:
+  /// Runs equally many tokens in each of the first `slots`, one slot's after the other's. Every
+  /// kind of libllama's memory takes such a batch whole and in this order, so rows can be told by
+  /// their place.
+  void run_batch(std::span<const Step> batch, std::size_t slots, Observer* observer,
+                 const LogitsSink& sink);
+
+  const Model& model_;
+  int threads_;
+  std::unique_ptr<llama_model, void (*)(llama_model*)> weights_;
+  ModelTokenizer tokenizer_;
+  GraphWatch watch_;
+  bool knows_inputs_ = false;
+  std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
+  std::size_t slots_ = 0;
+  std::size_t slot_length_ = 0;
+};
+
+}  // namespace quantmill
