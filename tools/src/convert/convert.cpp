@@ -52,7 +52,8 @@ Source convert_folder(const std::filesystem::path& path, Folder& folder, const J
   check_named_file(path, folder, weights.inputs);
   Source source =
       map_model(family, config, weights.tensors, folder.path(),
-                {.headless = is_base || pooling, .untied = weights.untied}, options.force);
+                {.headless = is_base || pooling, .untied = weights.untied, .spare = weights.spare},
+                options.force);
   if (pooling) source.metadata.set(fmt::format("{}.pooling_type", family.architecture), *pooling);
   source.warnings.insert(source.warnings.end(), weights.warnings.begin(), weights.warnings.end());
 

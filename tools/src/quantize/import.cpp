@@ -5,6 +5,7 @@
 
 #include "convert/convert.h"
 #include "convert/hub.h"
+#include "convert/lora/lora.h"
 #include "quantmill/exchange/checkpoint.h"
 #include "source/safetensors_source.h"
 
@@ -43,7 +44,9 @@ Source open_source(const std::filesystem::path& given, const SourceOptions& opti
                   "an architecture can be given only for safetensors; to change a GGUF model's, "
                   "override the key general.architecture");
     }
-    return model;
+    Source source = model;
+    merge_adapters(source, options.adapters);
+    return source;
   }
   if (architecture.empty()) {
     if (std::optional<Source> source = convert_checkpoint(path, options)) return *std::move(source);

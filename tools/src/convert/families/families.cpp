@@ -6,6 +6,17 @@
 namespace quantmill::family {
 namespace {
 
+const Family* family_named(std::string_view name) {
+  for (const Family& family : all_families()) {
+    if (std::ranges::count(family.classes, name) + std::ranges::count(family.model_types, name)) {
+      return &family;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
 const std::vector<Family>& all_families() {
   static const std::vector<Family> families = [] {
     std::vector<Family> all;
@@ -17,17 +28,6 @@ const std::vector<Family>& all_families() {
   }();
   return families;
 }
-
-const Family* family_named(std::string_view name) {
-  for (const Family& family : all_families()) {
-    if (std::ranges::count(family.classes, name) + std::ranges::count(family.model_types, name)) {
-      return &family;
-    }
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 Json text_config_of(const Json& config) {
   const Json text = config["text_config"];

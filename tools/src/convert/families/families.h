@@ -16,6 +16,7 @@ std::vector<Family> gemma_families();
 std::vector<Family> deepseek_families();
 std::vector<Family> gpt_families();
 std::vector<Family> bert_families();
+const std::vector<Family>& all_families();
 
 /// The part of config.json that describes the language model.
 Json text_config_of(const Json& config);

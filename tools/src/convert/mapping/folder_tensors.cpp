@@ -89,12 +89,13 @@ bool FolderTensors::is_dropped(std::string_view name) const {
       family_.parts, [&](const Part& part) { return std::ranges::any_of(part.dropped, matches); });
 }
 
-void FolderTensors::check_rest(std::vector<std::string>& warnings) const {
+void FolderTensors::check_rest(const std::set<std::string>& spare,
+                               std::vector<std::string>& warnings) const {
   std::set<std::string_view> towers;
   NameList shown;
   std::size_t count = 0;
   for (const auto& [name, entry] : entries_) {
-    if (entry.used || is_dropped(name)) continue;
+    if (entry.used || is_dropped(name) || spare.contains(entry.tensor->name)) continue;
     if (!is_of_another_tower(name)) {
       throw error(ErrorCode::kMalformed, entry.tensor->name,
                   fmt::format("has no place in the {} model that config.json describes",

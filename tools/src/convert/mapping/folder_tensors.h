@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,8 +32,8 @@ class FolderTensors {
   std::size_t leave_out(std::string_view prefix);
 
   /// Warns of the parts of a multimodal model that were not used. Throws kMalformed for any other
-  /// tensor that was not, unless the family drops it.
-  void check_rest(std::vector<std::string>& warnings) const;
+  /// tensor that was not, unless the family drops it or it is `spare`.
+  void check_rest(const std::set<std::string>& spare, std::vector<std::string>& warnings) const;
 
   Error error(ErrorCode code, std::string_view name, std::string_view complaint) const;
 

@@ -59,7 +59,8 @@ std::string Conversion::prediction_prefix(std::uint32_t layer) const {
 }
 
 Source map_model(const Family& family, const Json& config, std::span<const SourceTensor> tensors,
-                 const std::filesystem::path& folder, Circumstances circumstances, bool force) {
+                 const std::filesystem::path& folder, const Circumstances& circumstances,
+                 bool force) {
   Source result;
   result.kind = Source::Kind::kCheckpoint;
   result.metadata.set(kArchitectureKey, family.architecture);
@@ -72,7 +73,7 @@ Source map_model(const Family& family, const Json& config, std::span<const Sourc
   add_keys(conversion);
   if (family.rope.used) add_rope(conversion);
   add_tensors(conversion);
-  names.check_rest(result.warnings);
+  names.check_rest(circumstances.spare, result.warnings);
   return result;
 }
 

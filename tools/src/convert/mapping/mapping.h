@@ -20,7 +20,8 @@ namespace quantmill::family {
 /// tensor: kUnsupported or, unless `force` is set, kRefused for what llama.cpp cannot compute;
 /// kNotFound, kBadShape and kMalformed where tensors and config disagree; and kLimit.
 Source map_model(const Family& family, const Json& config, std::span<const SourceTensor> tensors,
-                 const std::filesystem::path& folder, Circumstances circumstances, bool force);
+                 const std::filesystem::path& folder, const Circumstances& circumstances,
+                 bool force);
 
 /// What the stages of map_model() share.
 struct Conversion {

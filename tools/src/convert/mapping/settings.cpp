@@ -45,7 +45,7 @@ Settings::Settings(const Family& family, const Json& config, std::string file,
       config_(text_config_of(config)),
       file_(std::move(file)),
       tensors_(tensors),
-      circumstances_(circumstances) {
+      circumstances_(std::move(circumstances)) {
   for (const Part& part : family.parts) {
     for (const Setting& setting : part.settings) settings_[setting.name] = &setting;
   }

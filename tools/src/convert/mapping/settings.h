@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,8 +35,9 @@ struct At {
 
 /// What formulas know of a folder besides its config and tensors.
 struct Circumstances {
-  bool headless = false;  ///< It is an embedding model.
-  bool untied = false;    ///< It has an output of its own, whatever the config says.
+  bool headless = false;             ///< It is an embedding model.
+  bool untied = false;               ///< It has an output of its own, whatever the config says.
+  std::set<std::string> spare = {};  ///< Tensors of the folder that may go unused.
 };
 
 /// A field that is a list gives the item for the layer, and NAME[N] is NAME in layer N. Built in:

@@ -42,10 +42,10 @@ std::vector<std::string> weight_sets(const std::vector<std::string>& names) {
 
 }  // namespace
 
-Safetensors open_weight_files(const Folder& folder) {
+Safetensors open_weight_files(const Folder& folder, const SafetensorsOptions& options) {
   // As in Transformers, a whole file comes before an index, which an earlier save may have left.
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
-    if (folder.has(name)) return open_safetensors(folder.path() / name);
+    if (folder.has(name)) return open_safetensors(folder.path() / name, options);
   }
   const std::vector<std::string> names = folder.list();
   const std::vector<std::string> sets = weight_sets(names);
@@ -55,7 +55,7 @@ Safetensors open_weight_files(const Folder& folder) {
                        fmt::format("this folder has no index, and holds both {} and {}; keep one",
                                    sets[0], sets[1]));
   }
-  return open_safetensors(folder.path() / sets.front());
+  return open_safetensors(folder.path() / sets.front(), options);
 }
 
 }  // namespace quantmill

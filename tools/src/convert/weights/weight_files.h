@@ -7,6 +7,6 @@
 namespace quantmill {
 
 /// Throws kWrongFormat if there are none, and kInvalidArgument if there are two sets.
-Safetensors open_weight_files(const Folder& folder);
+Safetensors open_weight_files(const Folder& folder, const SafetensorsOptions& options);
 
 }  // namespace quantmill
