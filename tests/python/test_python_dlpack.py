@@ -124,11 +124,14 @@ def test_torch_shares_memory_in_both_directions(qm, torch, kind, name):
     assert (back.dtype, back.data_ptr()) == (theirs.dtype, made_here.data.ctypes.data)
 
 
-def test_complex_numbers_of_two_floats_pass_and_of_two_halves_do_not(qm, torch):
+def test_complex_numbers_of_two_floats_pass(qm):
     theirs = np.array([1 + 2j, -3j], np.complex64)
     ours = qm.from_dlpack(theirs)
     assert ours.dtype == "Complex64"
     np.testing.assert_array_equal(np.from_dlpack(ours), theirs, strict=True)
+
+
+def test_complex_numbers_of_two_halves_are_refused(qm, torch):
     with pytest.raises(qm.Error, match="not supported"):
         qm.from_dlpack(torch.view_as_complex(torch.ones(1, 2, dtype=torch.float16)))
 
