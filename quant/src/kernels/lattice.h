@@ -45,7 +45,7 @@ class LatticeSearch {
     I least[4];
     QUANTMILL_UNROLL
     for (int k = 0; k < 4; ++k) {
-      least[k] = least_distance(x + k * (Count / 4), origin);
+      least[k] = least_distance(x + std::ptrdiff_t{k} * (Count / 4), origin);
       if (Reach <= 2 && !HasBase && k == 0) {
         wanted = wanted & ~(from_bits(least[0]) * splat(kMostSteps) < largest);
         if (!any(wanted)) return {zero(), zero(), zero(), zero(), wanted};
