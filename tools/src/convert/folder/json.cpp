@@ -75,6 +75,13 @@ struct Json::Document : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Json::Do
     return add(Kind::kNumber, start - text.data(), size);
   }
   bool String(const char* start, std::uint32_t size, bool /*copy*/) {
+    // The parser lets the second half of a surrogate pair stand alone.
+    const std::string_view string(start, size);
+    if (string.find('\xED') != string.npos && !is_utf8(string)) {
+      throw Error(ErrorCode::kMalformed,
+                  fmt::format("the string at byte {} is not UTF-8", start - text.data()))
+          .within(file);
+    }
     return add(Kind::kString, start - text.data(), size);
   }
   bool StartObject() { return enter(Kind::kObject); }
@@ -101,7 +108,7 @@ struct Json::Document : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Json::Do
   }
 };
 
-Json Json::parse(std::string text, std::string file) {
+Json Json::parse(std::string text, std::string_view file) {
   const auto failure = [&](ErrorCode code, std::string_view cause) {
     return Error(code, cause).within(file);
   };
@@ -115,6 +122,7 @@ Json Json::parse(std::string text, std::string file) {
   if (text.starts_with(kByteOrderMark)) std::fill_n(text.begin(), kByteOrderMark.size(), ' ');
 
   auto document = std::make_shared<Document>();
+  document->file = file;
   document->text = std::move(text);
   document->nodes.reserve(document->text.size() / 12);  // Enough for an indented file.
   rapidjson::InsituStringStream stream(document->text.data());
@@ -131,7 +139,7 @@ Json Json::parse(std::string text, std::string file) {
                   fmt::format("the JSON is not valid at byte {}: {}", result.Offset(),
                               rapidjson::GetParseError_En(result.Code())));
   }
-  document->file = std::move(file);
+
   return {std::move(document), 0};
 }
 

@@ -28,7 +28,7 @@ class Json {
   /// Takes NaN, Infinity and -Infinity, and a byte-order mark. Of a repeated key the last counts.
   /// `file` names the text in errors. Throws kMalformed, and kLimit past limits::kJsonDepth and
   /// limits::kJsonValues.
-  static Json parse(std::string text, std::string file);
+  static Json parse(std::string text, std::string_view file);
 
   /// Whether it is present. A present `false` is true here.
   explicit operator bool() const noexcept { return kind() != Kind::kNull; }

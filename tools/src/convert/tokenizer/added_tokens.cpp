@@ -22,7 +22,8 @@ std::map<std::uint32_t, AddedToken> list_added_tokens(Folder& folder, const Json
                                                       const Json& settings) {
   std::map<std::uint32_t, AddedToken> added;
   const auto add = [&](std::uint32_t id, const Json& entry) {
-    AddedToken token{entry["content"].as<std::string>(), entry["special"].value_or(false),
+    AddedToken token{entry["content"].as<std::string>(),
+                     entry["special"].value_or(false) || entry["control"].value_or(false),
                      entry["rstrip"].value_or(false)};
     token.special |= added[id].text == token.text && added[id].special;
     added[id] = std::move(token);
@@ -70,8 +71,8 @@ void put_added_tokens(Vocabulary& vocabulary, const TokenizerFiles& files) {
     const TokenType before = vocabulary.types[id];
     const bool same = vocabulary.tokens[id] == token.text;
     if (same && (before == TokenType::kUnknown || before == TokenType::kControl)) continue;
-    const bool markup = vocabulary.kind == TokenizerKind::kGemma4 &&
-                        std::ranges::count(kGemma4Markup, token.text) > 0;
+    const bool markup =
+        files.context.architecture == "gemma4" && std::ranges::count(kGemma4Markup, token.text) > 0;
     const bool control = !markup && (token.special || looks_like_control_token(token.text));
     vocabulary.put(id, token.text, control ? TokenType::kControl : TokenType::kUserDefined,
                    kAddedScore);

@@ -65,13 +65,13 @@ std::vector<PreTokenizer> known_pre_tokenizers(std::string_view architecture) {
       {"deepseek-llm",
        {R"([\r\n])", "\\s?[A-Za-z\u00B5\u00C0-\u00D6\u00D8-\u00F6<...>\U0001E900-\U0001E943]+",
         "\\s?[!-/:-~\uFF01-\uFF0F\uFF1A-\uFF5E\u2018-\u201F\u3000-\u3002]+", R"(\s+$)",
-        deepseek_cjk, digit}},
+        deepseek_cjk, R"(\p{N}+)"}},
       {"deepseek-coder", {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", deepseek_cjk, digit}},
       {"seed-coder", {words + R"(\p{N}{1}| ?[^\s\p{L}\p{N}\r\n]+)" + spaces}},
       {"bailingmoe",
        {R"('(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]++[\r\n]*)"
         R"(|\s*[\r\n]|\s+(?!\S)|\s+)"}},
-      {"minicpm5", {digits, words + R"(\p{N}+)" + signs + spaces}, true},
+      {"minicpm5", {digits, words + R"(\p{N}+)" + signs + spaces}, true},  // Not in b9222.
   };
 }
 
@@ -87,16 +87,16 @@ std::optional<std::string> expression_of_step(const Json& step) {
   if (step["type"].is("Digits")) {
     return step["individual_digits"].value_or(false) ? R"(\p{N})" : R"(\p{N}+)";
   }
-  if (!step["type"].is("Split") || !step["pattern"]["Regex"]) return std::nullopt;
+  if (!step["type"].is("Split") || !regex_of(step)) return std::nullopt;
   std::string expression;
-  for (const char c : step["pattern"]["Regex"].as<std::string_view>()) {
+  for (const char c : regex_of(step).as<std::string_view>()) {
     expression += c == '\r' ? "\\r" : c == '\n' ? "\\n" : std::string(1, c);
   }
   // Keeping only the matches is the same, for the expressions that leave nothing between them.
   const bool keeps_matches = step["behavior"].is("Removed") && step["invert"].value_or(false) &&
                              expression.ends_with(R"(|\s+)");
-  return step["behavior"].is("Isolated") || keeps_matches ? std::optional(expression)
-                                                          : std::nullopt;
+  const bool isolates = !step["behavior"] || step["behavior"].is("Isolated");
+  return isolates || keeps_matches ? std::optional(expression) : std::nullopt;
 }
 
 std::vector<std::string> expressions_of_tokenizer(const Json& tokenizer) {
@@ -104,6 +104,7 @@ std::vector<std::string> expressions_of_tokenizer(const Json& tokenizer) {
   for (const Json& step : steps_of(tokenizer["normalizer"])) {
     if (!step["type"].is("NFC")) throw unsupported_setting(step, kNamePre);
   }
+  if (const Json step = tokenizer["piece_normalizer"]) throw unsupported_setting(step, kNamePre);
   const std::vector<Json> steps = steps_of(tokenizer["pre_tokenizer"]);
   std::vector<std::string> expressions;
   for (const Json& step : steps) {
@@ -117,6 +118,18 @@ std::vector<std::string> expressions_of_tokenizer(const Json& tokenizer) {
     }
   }
   return expressions;
+}
+
+/// DeepSeek V2 ends by cutting numbers into digits, where llama.cpp keeps them whole. That is the
+/// same as long as no token has two digits.
+void keep_numbers_whole(std::vector<std::string>& expressions, const Vocabulary& vocabulary) {
+  constexpr std::size_t kDeepSeekSteps = 6;
+  if (expressions.size() != kDeepSeekSteps || expressions.back() != R"(\p{N})") return;
+  const auto joins_digits = [](const std::string& merge) {
+    const std::size_t space = merge.find(' ');
+    return is_ascii_digit(merge[space - 1]) && is_ascii_digit(merge[space + 1]);
+  };
+  if (std::ranges::none_of(vocabulary.merges, joins_digits)) expressions.back() += '+';
 }
 
 /// The older files leave the splitting to the code of the tokenizer's class.
@@ -144,7 +157,8 @@ std::string pre_tokenizer_of_class(const Vocabulary& vocabulary, const Tokenizer
 std::string choose_pre_tokenizer(const Vocabulary& vocabulary, const TokenizerFiles& files) {
   if (!files.context.pre.empty()) return files.context.pre;
   if (!files.tokenizer) return pre_tokenizer_of_class(vocabulary, files);
-  const std::vector<std::string> expressions = expressions_of_tokenizer(files.tokenizer);
+  std::vector<std::string> expressions = expressions_of_tokenizer(files.tokenizer);
+  keep_numbers_whole(expressions, vocabulary);
   std::string_view nearly;
   for (const PreTokenizer& known : known_pre_tokenizers(files.context.architecture)) {
     if (!std::ranges::equal(known.expressions, expressions, same_expression)) continue;

@@ -107,7 +107,7 @@ void parse_normalizer_spec(protozero::pbf_reader in, SentencePieceModel& model) 
 std::optional<SentencePieceModel> load_sentencepiece(Folder& folder) {
   constexpr std::array<std::string_view, 3> kNames{"tokenizer.model", "spiece.model",
                                                    kRenumberedPieces};
-  const auto* name = std::ranges::find_if(kNames, [&](auto file) { return folder.has(file); });
+  const auto name = std::ranges::find_if(kNames, [&](auto file) { return folder.has(file); });
   if (name == kNames.end()) return std::nullopt;
   SentencePieceModel model;
   model.file = *name;

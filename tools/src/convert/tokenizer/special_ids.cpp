@@ -67,12 +67,14 @@ Enclosure read_enclosure(const Json& post_processor) {
       constexpr std::size_t kLongest = 64;
       if (step[form].size() > kLongest) throw unsupported_setting(step[form]);
       for (const Json& item : step[form].items()) {
-        if (item["Sequence"]) {
+        if (item["Sequence"] || item["seq"]) {
           runs.emplace_back();
           continue;
         }
         const Json ids =
-            step["special_tokens"][item["SpecialToken"]["id"].as<std::string_view>()]["ids"];
+            item["ids"]
+                ? item["ids"]
+                : step["special_tokens"][item["SpecialToken"]["id"].as<std::string_view>()]["ids"];
         if (!ids) throw ids.error(ErrorCode::kMalformed, "is missing");
         for (const auto id : ids.to_vector<std::uint32_t>()) runs.back().push_back(id);
       }
@@ -202,7 +204,7 @@ class SpecialIds {
   TokenId named(std::string_view role) {
     const std::string key = fmt::format("{}_token", role);
     // Transformers reads the older file only if the newer one lacks the list of added tokens.
-    const Json newer = files_.settings[key];
+    const Json newer = files_.settings[key].or_else(files_.tokenizer["role_to_token"][key]);
     const Json older = files_.special_map[key];
     return marked(text_of(files_.settings["added_tokens_decoder"] ? newer.or_else(older)
                                                                   : older.or_else(newer)));

@@ -45,6 +45,8 @@ void mark_word_starts(Vocabulary& vocabulary, const TokenizerFiles& files);
 
 /// The steps of a normalizer, pre-tokenizer or post-processor, with each Sequence flattened.
 std::vector<Json> steps_of(const Json& stage);
+/// The expression of a Split or Replace step. Absent if its pattern is plain text.
+Json regex_of(const Json& step);
 /// Puts in the tokens of an object that maps texts to ids.
 void put_token_ids(Vocabulary& vocabulary, const Json& ids);
 /// The error for a field that llama.cpp cannot follow.

@@ -1,4 +1,5 @@
-// tokenizer.json, the file of the `tokenizers` library.
+// tokenizer.json, the file of the `tokenizers` library. Its version 2 has moved ByteLevel into the
+// model and Metaspace into a stage of its own, the piece_normalizer.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -31,7 +32,7 @@ SpaceRules read_space_rules(const Json& tokenizer, bool unigram) {
       rules.prefix = true;
     } else if (type.is("Replace") && step["pattern"]["String"].is(" ") && content.is(kSpaceMark)) {
       rules.marks = true;
-    } else if (unigram && type.is("Replace") && step["pattern"]["Regex"].is(" {2,}") &&
+    } else if (unigram && type.is("Replace") && regex_of(step).is(" {2,}") &&
                (content.is(" ") || content.is(kSpaceMark))) {
       rules.merges = true;
     } else if (unigram && type.is("Strip")) {
@@ -45,6 +46,16 @@ SpaceRules read_space_rules(const Json& tokenizer, bool unigram) {
       throw unsupported_setting(step);
     }
   }
+  if (const Json step = tokenizer["piece_normalizer"]) {
+    rules.marks = true;
+    rules.prefix |= !step["prepend"].is("never");
+    const bool any_space = step["whitespace_match"].is("any_unicode");
+    rules.merges |= any_space;
+    if (!step["type"].is("Metaspace") || !step["replacement"].is(kSpaceMark) ||
+        (any_space && rules.character_map.empty())) {
+      throw unsupported_setting(step);
+    }
+  }
   for (const Json& step : steps_of(tokenizer["pre_tokenizer"])) {
     const Json type = step["type"];
     if (type.is("Metaspace") && step["replacement"].is(kSpaceMark)) {
@@ -52,6 +63,9 @@ SpaceRules read_space_rules(const Json& tokenizer, bool unigram) {
       rules.prefix |=
           !step["prepend_scheme"].is("never") && step["add_prefix_space"].value_or(true);
       if (step["split"].value_or(true)) rules.splitter = step;
+    } else if (type.is("Split") && step["pattern"]["String"].is(kSpaceMark) &&
+               step["behavior"].is("MergedWithNext") && !step["invert"].value_or(false)) {
+      rules.splitter = step;
     } else if (type.is("WhitespaceSplit") && !rules.character_map.empty()) {
       rules.merges = true;  // The map has turned tabs and line ends into spaces.
     } else if (!(type.is("Split") && step["pattern"]["String"].is(" ") && rules.marks)) {
@@ -107,10 +121,15 @@ Vocabulary read_json_character_bpe(const TokenizerFiles& files) {
     throw model["byte_fallback"].error(ErrorCode::kUnsupported,
                                        "is off, and llama.cpp has no such BPE without ByteLevel");
   }
-  // llama.cpp's variant for Gemma 4 follows the merges themselves, but has no space prefix.
-  const bool gemma4 = files.context.architecture == "gemma4" && !rules.prefix;
-  Vocabulary vocabulary =
-      read_json_merges(gemma4 ? TokenizerKind::kGemma4 : TokenizerKind::kScoredBpe, files);
+  Vocabulary vocabulary = read_json_merges(TokenizerKind::kScoredBpe, files);
+  // llama.cpp's variant for Gemma 4 follows the merges themselves, but it has no space prefix, and
+  // keeps line ends apart from other text.
+  const auto joins_line_end = [](const std::string& merge) {
+    return merge.find('\n') != merge.npos && merge.find_first_not_of("\n ") != merge.npos;
+  };
+  const bool gemma4 = files.context.architecture == "gemma4" && !rules.prefix &&
+                      std::ranges::none_of(vocabulary.merges, joins_line_end);
+  if (gemma4) vocabulary.kind = TokenizerKind::kGemma4;
   if (vocabulary.ignores_merges) throw unsupported_setting(model["ignore_merges"]);
   for (std::size_t id = 0; id < vocabulary.size(); ++id) {
     const std::string& token = vocabulary.tokens[id];
@@ -141,6 +160,7 @@ Vocabulary read_json_word_piece(const TokenizerFiles& files) {
     return steps[0];
   };
   only_step("pre_tokenizer", "BertPreTokenizer");
+  if (const Json step = files.tokenizer["piece_normalizer"]) throw unsupported_setting(step);
   Vocabulary vocabulary = read_token_ids(TokenizerKind::kWordPiece, files);
   set_word_piece_keys(vocabulary, files, only_step("normalizer", "BertNormalizer"));
   return vocabulary;
@@ -179,6 +199,11 @@ std::vector<Json> steps_of(const Json& stage) {
   return steps;
 }
 
+Json regex_of(const Json& step) {
+  const Json regex = step["pattern"]["Regex"];
+  return regex.is_object() ? regex["pattern"] : regex;
+}
+
 Error unsupported_setting(const Json& field, std::string_view remedy) {
   return field.error(ErrorCode::kUnsupported, fmt::format("is {}, which llama.cpp cannot follow{}",
                                                           field.to_string(600), remedy));
@@ -198,6 +223,11 @@ void put_token_ids(Vocabulary& vocabulary, const Json& ids) {
 
 std::optional<Vocabulary> read_tokenizer_json(const TokenizerFiles& files) {
   if (!files.tokenizer) return std::nullopt;
+  if (const Json version = files.tokenizer["version"];
+      version && !version.is("1.0") && !version.is("2.0")) {
+    throw version.error(ErrorCode::kUnsupported,
+                        fmt::format("is {}, and quantmill knows 1.0 and 2.0", version.to_string()));
+  }
   // Early files do not name the type.
   const Json model = files.tokenizer["model"];
   const auto type =
@@ -208,6 +238,8 @@ std::optional<Vocabulary> read_tokenizer_json(const TokenizerFiles& files) {
   if (type == "WordPiece") return read_json_word_piece(files);
   if (type == "Unigram") return read_json_unigram(files);
   if (type != "BPE") throw unsupported_setting(model["type"]);
+  if (model["byte_level"].value_or(false))
+    return read_json_merges(TokenizerKind::kByteLevel, files);
   for (const char* stage : {"pre_tokenizer", "normalizer"}) {
     for (const Json& step : steps_of(files.tokenizer[stage])) {
       if (step["type"].is("ByteLevel")) return read_json_merges(TokenizerKind::kByteLevel, files);
