@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
 #include "quantmill/quant/convert.h"
 #include "quantmill/tools/quantize.h"
+#include "quantmill/tools/shards.h"
 #include "support/errors.h"
 
 namespace quantmill {
@@ -96,20 +98,65 @@ TEST_F(RunTest, AFileThatAppearsDuringTheRunIsNotReplaced) {
   }));
 }
 
-TEST_F(RunTest, AnImportedTensorIsScaledRowByRow) {
+TEST_F(RunTest, AScaledSourceIsScaledRowByRow) {
+  Source source = make_model(1);
+  SourceTensor& tensor = source.tensors[1];
+  const auto scaled_by = [&](const Tensor& factors) {
+    return scaled(tensor.values, stored({tensor.name, factors}));
+  };
+  EXPECT_TRUE(test::throws(ErrorCode::kSizeMismatch, tensor.name,
+                           [&] { scaled_by(Tensor::zeros(DType::F32, {5})); }));
+
   const std::vector<float> factors{1, 2, 3, 4};
-  const Tensor scale(DType::F32, {4}, Bytes::copy_of(std::as_bytes(std::span(factors))));
-  const std::string name = "blk.1.ffn_up.weight";
-  run(plan_for({make_model(1), {{name, {DType::F32, scale}}}}, "COPY"));
-  const Tensor scaled = Model::open(output_).tensor(name);
+  tensor.values = scaled_by(Tensor::from_values({4}, factors));
+  run(plan_for(source, "COPY"));
+  const Tensor written = Model::open(output_).tensor(tensor.name);
   for (std::size_t row = 0; row < 4; ++row) {
-    EXPECT_EQ(scaled.values<float>()[row * 256],
+    EXPECT_EQ(written.values<float>()[row * 256],
               factors[row] * static_cast<float>(row * 256 % 37 + 1));
   }
+}
 
-  const Plan unfit =
-      plan_for({make_model(1), {{name, {DType::F32, Tensor::zeros(DType::F32, {5})}}}}, "COPY");
-  EXPECT_TRUE(test::throws(ErrorCode::kSizeMismatch, name, [&] { run(unfit); }));
+TEST_F(RunTest, TwoSourcesWithOneNameEachGiveTheirOwnBytes) {
+  const std::array models{make_model(1), make_model(2)};
+  Plan plan = plan_merge(models[0], folder_ / "0.gguf");
+  plan.outputs.push_back(plan_merge(models[1], folder_ / "1.gguf").outputs[0]);
+  run(plan);
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    const Model written = Model::open(plan.outputs[i].name);
+    for (const NamedTensor& tensor : models[i].tensors()) {
+      EXPECT_TRUE(written.tensor(tensor.name()) == tensor.tensor());
+    }
+  }
+}
+
+TEST_F(RunTest, F64IsRoundedOnceToF16WhateverElseIsMade) {
+  // F32 would round this to the middle of two halves, and F16 then down to 1.
+  const std::vector<double> values(1024, 1 + 0x1p-11 + 0x1p-40);
+  const std::string name = "blk.0.ffn_up.weight";
+  const Model model({}, {{name, Tensor::from_values({4, 256}, values)}});
+  const std::array targets{Target{output_, &parse_preset("F16")},
+                           Target{folder_ / "other.gguf", &parse_preset("Q8_0")}};
+  for (const std::size_t count : {1, 2}) {
+    run(plan_quantize(model, std::span(targets).first(count)));
+    const Tensor written = Model::open(output_).tensor(name);
+    ASSERT_EQ(written.type(), DType::F16);
+    EXPECT_EQ(convert(written, DType::F32).values<float>()[0], 1 + 0x1p-10F) << count;
+  }
+}
+
+TEST_F(RunTest, AValueThatDoesNotRoundIntoF8IsRefused) {
+  const auto write = [&](float peak) {
+    std::vector<float> values(1024, 1);
+    values[700] = peak;
+    const Model model({}, {{"blk.0.ffn_up.weight", Tensor::from_values({4, 256}, values)}});
+    Plan plan = plan_merge(model, output_, true);
+    plan.outputs[0].tensors[0].type = DType::F8_E4M3;
+    run(plan);
+  };
+  EXPECT_TRUE(test::throws(ErrorCode::kValueTooLarge, "-465 is too large", [&] { write(-465); }));
+  EXPECT_FALSE(fs::exists(output_));
+  EXPECT_NO_THROW(write(464));
 }
 
 }  // namespace

@@ -40,6 +40,9 @@ FolderLock::FolderLock(std::filesystem::path folder, const std::filesystem::path
     release();
     if (error.code() == ErrorCode::kRefused) throw error.within(output.string());
     throw;
+  } catch (...) {
+    release();
+    throw;
   }
 }
 

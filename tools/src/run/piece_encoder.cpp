@@ -1,6 +1,9 @@
 #include "run/piece_encoder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "importance/encoder_weights.h"
 #include "quantmill/quant/convert.h"
@@ -11,6 +14,18 @@ namespace {
 
 void check_finite(DType type, std::span<const std::byte> bytes) {
   if (!all_finite(type, bytes)) throw Error(ErrorCode::kNotFinite, "a value is NaN or infinite");
+}
+
+/// The encoder of F8_E4M3 saturates, where those of other types refuse.
+void check_e4m3_range(const Tensor& input, SourceReader& reader) {
+  constexpr float kRoundsToLargest = 464;  // Half a step above 448.
+  const SourceReader::Scratch floats(reader, input.shape().elements() * sizeof(float));
+  decode(input.type(), input.bytes().span(), floats.span<float>());
+  for (const float value : floats.span<float>()) {
+    if (std::abs(value) <= kRoundsToLargest) continue;
+    throw Error(ErrorCode::kValueTooLarge,
+                fmt::format("the value {} is too large for F8_E4M3, whose limit is 448", value));
+  }
 }
 
 }  // namespace
@@ -86,6 +101,7 @@ void PieceEncoder::make_tile(const Piece& piece, const Tile& tile,
     convert_into(
         input, encoding.type, target(i),
         {weights(job, encoding.importance, tile), plan_.effort, feedback(job, encoding, tile)});
+    if (encoding.type == DType::F8_E4M3) check_e4m3_range(input, reader_);
     if (plan_.require_finite && encoding.type == DType::F32) check_finite(DType::F32, target(i));
   }
 }
