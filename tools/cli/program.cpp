@@ -20,9 +20,9 @@ namespace quantmill::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {calibrate_command(), diff_command(),  export_command(), hash_command(),
-          info_command(),      merge_command(), meta_command(),   quantize_command(),
-          split_command(),     verify_command()};
+  return {calibrate_command(), diff_command(),  eval_command(),  export_command(),
+          hash_command(),      info_command(),  merge_command(), meta_command(),
+          quantize_command(),  split_command(), verify_command()};
 }
 
 /// The arguments as CLI11 takes them. As in llama.cpp, "_" may stand for "-" in a flag's name.
@@ -30,6 +30,8 @@ std::vector<std::string> reversed_arguments(const std::vector<std::string>& argu
   std::vector<std::string> words(arguments.begin() + 1, arguments.end());
   for (std::string& word : words) {
     if (word == "--") break;
+    // CLI11 has no long names with one dash.
+    if (word == "-ngl") word = "--gpu-layers";
     if (word.starts_with("--")) std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
   }
   std::ranges::reverse(words);

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "quantmill/calibrate/calibrate.h"
+#include "quantmill/calibrate/evaluate.h"
 #include "quantmill/tools/run.h"
 
 namespace quantmill::cli {
@@ -13,8 +14,9 @@ namespace quantmill::cli {
 struct Means {
   /// Called once there is a plan, and gives the team to run it in. Without it a run works alone.
   std::function<Team*()> meet_team = {};
-  /// Runs a model. Without it, a command that needs it starts quantmill-calibrate in its place.
+  /// These run a model. Without them, a command that needs one becomes quantmill-calibrate.
   std::function<Plan(const CalibrateOptions&)> calibrate = {};
+  std::function<Evaluation(const EvaluateOptions&)> evaluate = {};
 };
 
 /// Runs the command that the arguments name, and returns its exit status. Failures are thrown.

@@ -1,11 +1,12 @@
-// quantmill-calibrate: the command with libllama linked in. `quantmill calibrate` starts it.
+// quantmill-calibrate: the command with libllama linked in. Commands that run a model start it.
 #include <exception>
 
 #include "program.h"
 
 int main(int argc, char** argv) {
   try {
-    return quantmill::cli::run_program(argc, argv, {.calibrate = quantmill::calibrate});
+    return quantmill::cli::run_program(
+        argc, argv, {.calibrate = quantmill::calibrate, .evaluate = quantmill::evaluate});
   } catch (const std::exception& error) {
     return quantmill::cli::report_failure(error.what());
   }

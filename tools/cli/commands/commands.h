@@ -22,6 +22,7 @@ struct Command {
 
 Command calibrate_command();
 Command diff_command();
+Command eval_command();
 Command export_command();
 Command hash_command();
 Command info_command();

@@ -1,7 +1,5 @@
 #include "corpus/own_text.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -132,10 +130,7 @@ std::vector<Tokens> write_own_text(Runner& runner, const OwnTextOptions& options
   };
   const auto choose = [&](const LogitsSink::Row& row) {
     const Softmax softmax = softmax_of(row.logits, options.temperature);
-    if (!std::isfinite(softmax.sum)) {
-      throw Error(ErrorCode::kNotFinite,
-                  fmt::format("{}: the model gives NaN or infinite logits", runner.name()));
-    }
+    if (!std::isfinite(softmax.sum)) throw runner.not_finite();
     const double share = static_cast<double>(draft_at(row.place).random() >> 11) * 0x1p-53;
     return static_cast<Token>(draw_token(row.logits, softmax, options.temperature, share));
   };

@@ -83,6 +83,10 @@ void Runner::check_context(std::uint32_t context) const {
   }
 }
 
+Error Runner::not_finite() const {
+  return {ErrorCode::kNotFinite, fmt::format("{}: the model gives NaN or infinite logits", name())};
+}
+
 const std::vector<SharedInput>& Runner::inputs() {
   if (!knows_inputs_) {
     std::vector<Step> batch;

@@ -57,6 +57,9 @@ class Runner {
   /// Throws kInvalidArgument if chunks of this length are too long for the model, or too short.
   void check_context(std::uint32_t context) const;
 
+  /// What to throw for logits that have no softmax.
+  Error not_finite() const;
+
   /// The first call finds them, by running a few tokens.
   const std::vector<SharedInput>& inputs();
 
