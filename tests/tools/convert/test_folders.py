@@ -119,6 +119,9 @@ def test_a_config_as_windows_and_python_write_it(convert):
         ("llama", "model.", "", "layers.0.self_attn.rotary_emb.inv_freq"),
         ("gpt2", "transformer.", "", "h.1.attn.bias"),
         ("gpt-neox", "", "", "gpt_neox.layers.0.attention.masked_bias"),
+        ("gpt-neox", "embed_out", "lm_head", "gpt_neox.layers.1.attention.bias"),
+        ("olmo2", "model.embed_tokens", "lm_head", "model.rotary_emb.inv_freq"),
+        ("gpt2", "transformer.wte", "lm_head", "transformer.h.0.attn.masked_bias"),
         ("bert-masked", "LayerNorm.weight", "LayerNorm.gamma", "bert.embeddings.position_ids"),
         ("bert-masked", "LayerNorm.bias", "LayerNorm.beta", "bert.pooler.dense.bias"),
         ("gemma3-multimodal", "language_model.model.", "model.language_model.", "vision_tower.x"),
@@ -128,6 +131,16 @@ def test_other_spellings_and_buffers(convert, case, old, new, extra):
     tensors = renamed(case, old, new) | {extra: np.ones(8, np.uint8)}
     odd = convert(write_checkpoint("odd", case, tensors=tensors))
     assert odd == convert(write_checkpoint("clean", case))
+
+
+def test_gemma_2_may_repeat_its_embedding_but_not_change_it(convert, refused):
+    tensors = random_tensors("gemma2")
+    tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].copy()
+    twice = convert(write_checkpoint("twice", "gemma2", tensors=tensors))
+    assert twice == convert(write_checkpoint("clean", "gemma2"))
+    tensors["lm_head.weight"][-1, -1] += 1
+    folder = write_checkpoint("apart", "gemma2", tensors=tensors)
+    refused("lm_head that differs", "quantize", folder, "new.gguf", "F32")
 
 
 def test_granites_experts_as_transformers_holds_them(convert):

@@ -47,9 +47,15 @@ void check_named_file(const std::filesystem::path& path, const Folder& folder,
 Source convert_folder(const std::filesystem::path& path, Folder& folder, const Json& config,
                       const family::Family& family, const SourceOptions& options) {
   const std::optional<std::uint32_t> pooling = read_pooling(folder);
-  const bool is_base = family::class_of(config) == family.classes.front();
+  const std::string name = family::class_of(config);
+  const bool is_base = name.ends_with("Model") && !name.ends_with("HeadModel");
   Weights weights = read_weights(folder, config, options);
   check_named_file(path, folder, weights.inputs);
+  // Transformers leaves the two apart if a folder has both and they differ.
+  if (family.always_tied && !weights.untied) {
+    weights.untied =
+        family::FolderTensors(weights.tensors, family, folder.path().string()).output_differs();
+  }
   Source source =
       map_model(family, config, weights.tensors, folder.path(),
                 {.headless = is_base || pooling, .untied = weights.untied, .spare = weights.spare},

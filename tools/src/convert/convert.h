@@ -10,8 +10,8 @@
 namespace quantmill {
 
 /// `path` is a folder, or the index or a file of its model. Returns nothing unless config.json
-/// describes a language model, and throws kUnsupported if that is of no known family. It reads no
-/// weights, and every other error names the file, the field or the tensor.
+/// describes a language model, and throws kUnsupported if that is of no known family. Every other
+/// error names the file, the field or the tensor.
 std::optional<Source> convert_checkpoint(const std::filesystem::path& path,
                                          const SourceOptions& options);
 

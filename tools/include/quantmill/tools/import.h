@@ -32,8 +32,8 @@ struct SourceOptions {
   bool force = false;
 };
 
-/// Opens what open_model() does, and a model's folder in the Hub's cache. It reads no weights, and
-/// is safe on untrusted input.
+/// Opens what open_model() does, and a model's folder in the Hub's cache. It is safe on untrusted
+/// input.
 ///
 /// A language model's Transformers folder becomes the model that llama.cpp expects, with its
 /// tokenizer. Other safetensors keep their names and shapes, and FP8 weights come with their

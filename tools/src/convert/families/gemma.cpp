@@ -45,7 +45,8 @@ std::vector<Family> gemma_families() {
                   "takes head_dim for it, or with 46 layers hidden_size / num_attention_heads"},
                  {"attn_logit_softcapping", "attn_logit_softcapping", "always caps attention"},
                  {"final_logit_softcapping", "final_logit_softcapping", "always caps the logits"},
-                 {"tie_word_embeddings", "Tied", "uses the embedding as the output"}},
+                 {"tie_word_embeddings", "Tied",
+                  "cannot have an lm_head that differs from the embedding"}},
       .dropped = {"lm_head.weight"},
   };
   const Part gemma3{
@@ -149,10 +150,12 @@ std::vector<Family> gemma_families() {
   };
 
   return {
-      {"gemma2",
-       {"Gemma2Model", "Gemma2ForCausalLM"},
-       {"gemma2"},
-       {sizes(), decoder(), post_norms(), attention(), dense(), sliding_layers(), gemma, gemma2}},
+      {.architecture = "gemma2",
+       .classes = {"Gemma2Model", "Gemma2ForCausalLM"},
+       .model_types = {"gemma2"},
+       .parts = {sizes(), decoder(), post_norms(), attention(), dense(), sliding_layers(), gemma,
+                 gemma2},
+       .always_tied = true},
       {"gemma3",
        {"Gemma3TextModel", "Gemma3ForCausalLM", "Gemma3ForConditionalGeneration"},
        {"gemma3_text", "gemma3"},

@@ -39,7 +39,8 @@ std::vector<Family> gpt_families() {
   };
 
   const Part neox{
-      .settings = {{"OwnOutput", "Has['embed_out.weight'] || !Tied"},
+      .settings = {{"OwnOutput", "Has['embed_out.weight'] || !Tied && !Renamed"},
+                   {"Renamed", "Has['lm_head.weight']"},
                    {"rope_theta", "rotary_emb_base"},
                    {"rotary_emb_base", "10000"},
                    {"partial_rotary_factor", "rotary_pct"},
@@ -57,7 +58,10 @@ std::vector<Family> gpt_families() {
       .model = {{"embed_in.weight", "token_embd.weight", "Vocab, Hidden"},
                 {"final_layer_norm.weight", "output_norm.weight", "Hidden", "", "1"},
                 {"embed_out.weight", "output.weight", "Vocab, Hidden", "", "0", "OwnOutput"},
-                {"embed_in.weight", "output.weight", "Vocab, Hidden", "", "0", "!OwnOutput"}},
+                {"lm_head.weight", "output.weight", "Vocab, Hidden", "", "0",
+                 "!OwnOutput && Renamed"},
+                {"embed_in.weight", "output.weight", "Vocab, Hidden", "", "0",
+                 "!OwnOutput && !Renamed"}},
       .layer = {{"input_layernorm.weight", "attn_norm.weight", "Hidden", "", "1"},
                 {"post_attention_layernorm.weight", "ffn_norm.weight", "Hidden", "", "1"},
                 {"attention.query_key_value.weight", "attn_qkv.weight", "3 * Hidden, Hidden",

@@ -106,13 +106,13 @@ struct Names {
 
 struct Family {
   std::string_view architecture;
-  /// The class without a head, which gives embeddings, and then all others.
   std::vector<std::string_view> classes;
   /// For a config that names no class, as that inside a multimodal one.
   std::vector<std::string_view> model_types;
   std::vector<Part> parts;
   Rope rope = {};
   Names names = {};
+  bool always_tied = false;  ///< llama.cpp loads no output matrix.
   /// The texts of tokens that have these roles, where the tokenizer's files do not say.
   std::string_view bos = {}, eot = {}, eom = {};
 };

@@ -7,11 +7,13 @@
 #include <set>
 #include <utility>
 
+#include "quantmill/tools/source/source_reader.h"
 #include "text/name_list.h"
 
 namespace quantmill::family {
 namespace {
 
+constexpr std::string_view kOutputTensor = "lm_head.weight";
 constexpr std::string_view kLanguageModel = "language_model.";
 
 std::string table_name(std::string name, std::string_view base) {
@@ -68,6 +70,33 @@ const SourceTensor& FolderTensors::take(std::string_view name) {
   if (entry == entries_.end()) return at(name);
   entry->second.used = true;
   return *entry->second.tensor;
+}
+
+void FolderTensors::adopt_output() {
+  const auto output = entries_.find(kOutputTensor);
+  if (output != entries_.end() &&
+      entries_.emplace(family_.names.embedding, output->second).second) {
+    entries_.erase(output);
+  }
+}
+
+bool FolderTensors::output_differs() const {
+  const SourceTensor* output = find(kOutputTensor);
+  const SourceTensor* embedding = find(family_.names.embedding);
+  if (output == nullptr || embedding == nullptr) return false;
+  if (output->shape() != embedding->shape()) return true;
+  constexpr std::uint64_t kRun = 1 << 16;
+  SourceReader reader;
+  std::vector<float> ours;
+  std::vector<float> theirs;
+  const std::uint64_t count = output->shape().elements();
+  for (std::uint64_t first = 0; first < count && ours == theirs; first += kRun) {
+    ours.resize(std::min(kRun, count - first));
+    theirs.resize(ours.size());
+    reader.read_values(*output->values, first, ours);
+    reader.read_values(*embedding->values, first, theirs);
+  }
+  return ours != theirs;
 }
 
 std::size_t FolderTensors::leave_out(std::string_view prefix) {

@@ -28,6 +28,10 @@ class FolderTensors {
   const SourceTensor& at(std::string_view name) const;
   /// The same, and counts it as used.
   const SourceTensor& take(std::string_view name);
+  /// Of tied tensors some writers keep the output. This makes it the embedding, if there is none.
+  void adopt_output();
+  /// Whether it has an output and an embedding whose values differ. This reads them.
+  bool output_differs() const;
   /// Counts all whose names start with `prefix` as used, and returns how many they are.
   std::size_t leave_out(std::string_view prefix);
 

@@ -68,6 +68,7 @@ Source map_model(const Family& family, const Json& config, std::span<const Sourc
   const Settings settings(family, config, (folder / "config.json").string(), names, circumstances);
   Conversion conversion{family, settings, names,
                         result, force,    settings.count("Layers", {}, 1, kMostLayers)};
+  if (settings.holds("tie_word_embeddings")) names.adopt_output();
   find_prediction_layers(conversion);
   check_limits(conversion);
   add_keys(conversion);
