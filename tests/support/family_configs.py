@@ -1,4 +1,4 @@
-"""The config.json and the shapes of each tiny checkpoint, which data/families/record.py records."""
+"""The config.json of each tiny checkpoint, and the shapes that data/families/ has for it."""
 
 import functools
 from pathlib import Path

@@ -3,9 +3,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
-#include "quantmill/tools/import.h"
 #include "quantmill/tools/source/source.h"
+#include "quantmill/tools/source/source_options.h"
 
 namespace quantmill {
 

@@ -2,35 +2,16 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "quantmill/tools/quantize.h"
 #include "quantmill/tools/source/open_model.h"
+#include "quantmill/tools/source/source_options.h"
 
 namespace quantmill {
 
-/// A LoRA adapter to merge: a PEFT folder or a GGUF file.
-struct Adapter {
-  std::filesystem::path path;
-  double scale = 1;
-};
-
 /// Reads PATH or PATH:SCALE. A file whose name has that second form is taken as it is named.
 Adapter parse_adapter(std::string_view text);
-
-struct SourceOptions {
-  /// If not empty, safetensors are not converted: they keep their own names even if they look
-  /// like a language model, and this is their `general.architecture`.
-  std::string architecture = {};
-  std::vector<Adapter> adapters = {};
-  /// For a checkpoint: `tokenizer.ggml.pre`, where its structure does not tell.
-  std::string pre_tokenizer = {};
-  /// Passes spare bytes at the end of a safetensors file, and with a warning the few settings of
-  /// published models that llama.cpp only approximates.
-  bool force = false;
-};
 
 /// Opens what open_model() does, and a model's folder in the Hub's cache. It is safe on untrusted
 /// input.

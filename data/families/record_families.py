@@ -1,6 +1,6 @@
 """Records what Transformers and llama.cpp's converter make of the tests' checkpoints.
 
-    python data/families/record.py LLAMA_CPP_SOURCE [CASE...]
+    python data/families/record_families.py LLAMA_CPP_SOURCE [CASE...]
 
 It needs torch, transformers, ml_dtypes and sentencepiece. data/README.md describes the files.
 """
@@ -33,10 +33,10 @@ COLUMNS = 24  # Of each token's logits or embedding.
 
 
 def config_in(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "config.json").read_text())
+    return dict(json.loads((folder / "config.json").read_text()))
 
 
-def model_class(folder: Path) -> type[transformers.PreTrainedModel]:
+def model_class(folder: Path) -> Any:
     return getattr(transformers, config_in(folder)["architectures"][0])
 
 
@@ -87,7 +87,7 @@ def outputs(case: str, folder: Path) -> np.ndarray:
     with torch.no_grad():
         result = (model.base_model if case in EMBEDDERS else model)(tokens, use_cache=False)
     values = result.last_hidden_state if case in EMBEDDERS else result.logits
-    return values[0, :, :COLUMNS].numpy().astype(np.float16)
+    return np.asarray(values[0, :, :COLUMNS].numpy(), np.float16)
 
 
 def converted(source: Path, folder: Path) -> dict[str, int] | str:
