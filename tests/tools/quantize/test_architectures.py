@@ -13,7 +13,7 @@ from libllama import LlamaError
 TOKENS = [1, 7, 42, 99]
 PRESETS = ["Q8_0", "Q4_K_M", "Q3_K_S", "MXFP4_MOE"]
 # What llama-quantize converts and quantmill keeps, as patterns by architecture.
-KEPT_BY_US = {"qwen4exp": r"ple_norm_"}
+KEPT_BY_US = {"qwen4exp": r"ple_norm_|ple_conv1d"}
 PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
 
 
@@ -28,7 +28,7 @@ def models(peer, tmp_path_factory):
 
 
 def assert_no_complaint(check, models):
-    """Shows all that check(model) yields, so that one run names every architecture that is wrong."""
+    """Shows all that check(model) yields, so that one run names each wrong architecture."""
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(lambda model: [f"{model.stem}: {text}" for text in check(model)], models)
     complaints = [text for texts in found for text in texts]

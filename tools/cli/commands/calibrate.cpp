@@ -30,7 +30,11 @@ Action define_calibrate(CLI::App& app) {
   const auto options = std::make_shared<CalibrateOptions>();
   const auto flags = std::make_shared<RunFlags>();
   app.add_option("MODEL", options->model, "A GGUF model that llama.cpp can run")->required();
-  app.add_option("TEXT", options->text, "Text like that which the model will see")->required();
+  app.add_option("TEXT", options->more_texts,
+                 "Plain text or JSON Lines. Without any, the model writes its own");
+  app.add_flag("--text-only", options->text_only);
+  app.add_option("--seed", options->seed);
+  app.add_option("--save-text", options->save_text);
   app.add_option("-o,--output", options->output, "The imatrix; NAME.feedback.gguf goes beside it")
       ->required();
   app.add_option("-c,--ctx-size", options->context, "Tokens in a chunk")->capture_default_str();
@@ -43,12 +47,12 @@ Action define_calibrate(CLI::App& app) {
       "--max-memory",
       [options](const std::string& size) { options->max_memory = parse_size(size); },
       "Narrow the width until the moments fit this size (default: 4GiB)");
-  add_threads_flag(app, options->threads);
+  add_threads_flag(app, options->runner.threads);
   app.add_flag("--json", flags->json, "Print the result as JSON");
   app.add_flag("-f,--force", options->force, "Replace a file that is no calibration");
   return [options, flags](const Invocation& invocation) {
     if (!invocation.means.calibrate) start_calibrator(invocation.arguments);
-    flags->threads = options->threads;
+    flags->threads = options->runner.threads;
     return execute(invocation, calibrate_with_bar(invocation.means, *options), *flags);
   };
 }

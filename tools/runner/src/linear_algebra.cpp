@@ -10,12 +10,12 @@ void sgemm_(const char* transpose_a, const char* transpose_b, const int* m, cons
             const int* k, const float* alpha, const float* a, const int* a_stride, const float* b,
             const int* b_stride, const float* beta, float* c, const int* c_stride, std::size_t,
             std::size_t);
-void ssyrk_(const char* triangle, const char* transpose, const int* n, const int* k,
-            const float* alpha, const float* a, const int* a_stride, const float* beta, float* c,
-            const int* c_stride, std::size_t, std::size_t);
-void dpotrf_(const char* triangle, const int* n, double* a, const int* stride, int* info,
+void strsm_(const char* side, const char* triangle, const char* transpose, const char* diagonal,
+            const int* m, const int* n, const float* alpha, const float* a, const int* a_stride,
+            float* b, const int* b_stride, std::size_t, std::size_t, std::size_t, std::size_t);
+void spotrf_(const char* triangle, const int* n, float* a, const int* stride, int* info,
              std::size_t);
-void dtrtri_(const char* triangle, const char* diagonal, const int* n, double* a, const int* stride,
+void strtri_(const char* triangle, const char* diagonal, const int* n, float* a, const int* stride,
              int* info, std::size_t, std::size_t);
 void QUANTMILL_SET_BLAS_THREADS(int threads);
 }
@@ -23,7 +23,6 @@ void QUANTMILL_SET_BLAS_THREADS(int threads);
 namespace quantmill {
 namespace {
 
-constexpr std::size_t kTile = 256;
 /// OpenBLAS is commonly built with buffers for no more callers than this.
 constexpr int kMostCallers = 64;
 
@@ -58,43 +57,34 @@ void multiply_rows(const StridedRows& left, const StridedRows& right, float* pro
          products, &products_stride, 1, 1);
 }
 
-void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads) {
-  threads = share_blas(threads);
+void add_outer_products(const StridedRows& rows, std::size_t columns, float* sums) {
+  const int height = static_cast<int>(rows.length);
+  const int width = static_cast<int>(columns);
   const int count = static_cast<int>(rows.count);
   const int stride = static_cast<int>(rows.stride);
-  const int size = static_cast<int>(rows.length);
   const float one = 1;
-  const std::size_t tiles = (rows.length + kTile - 1) / kTile;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-  for (std::size_t tile = 0; tile < tiles * tiles; ++tile) {
-    const std::size_t left = tile / tiles * kTile;
-    const std::size_t top = tile % tiles * kTile;
-    const int width = static_cast<int>(std::min(kTile, rows.length - left));
-    const int height = static_cast<int>(std::min(kTile, rows.length - top));
-    float* corner = &sums[left * rows.length + top];
-    if (top == left) {
-      ssyrk_("L", "N", &width, &count, &one, rows.values + left, &stride, &one, corner, &size, 1,
-             1);
-    } else if (top > left) {
-      sgemm_("N", "T", &height, &width, &count, &one, rows.values + top, &stride,
-             rows.values + left, &stride, &one, corner, &size, 1, 1);
-    }
-  }
+  sgemm_("N", "T", &height, &width, &count, &one, rows.values, &stride, rows.values, &stride, &one,
+         sums, &height, 1, 1);
 }
 
-bool factor_cholesky(std::span<double> square, std::size_t size, int threads) {
-  set_blas_threads(threads);
+bool factor_cholesky(std::span<float> square, std::size_t size) {
   const int n = static_cast<int>(size);
   int info = 0;
-  dpotrf_("L", &n, square.data(), &n, &info, 1);
+  spotrf_("L", &n, square.data(), &n, &info, 1);
   return info == 0;
 }
 
-bool invert_unit_triangle(std::span<double> square, std::size_t size, int threads) {
-  set_blas_threads(threads);
+void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors) {
+  const int n = static_cast<int>(size);
+  const int count = static_cast<int>(vectors.size() / size);
+  const float one = 1;
+  strsm_("L", "L", "N", "N", &n, &count, &one, square.data(), &n, vectors.data(), &n, 1, 1, 1, 1);
+}
+
+bool invert_unit_triangle(std::span<float> square, std::size_t size) {
   const int n = static_cast<int>(size);
   int info = 0;
-  dtrtri_("L", "U", &n, square.data(), &n, &info, 1, 1);
+  strtri_("L", "U", &n, square.data(), &n, &info, 1, 1);
   return info == 0;
 }
 

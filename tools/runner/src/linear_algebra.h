@@ -1,5 +1,5 @@
 // The little that calibration needs of BLAS and LAPACK. Squares are stored by columns, and only
-// their lower triangles are used. Each call sets the BLAS's number of threads for the process.
+// their lower triangles are used. All work on their caller's thread after share_blas().
 #pragma once
 
 #include <cstddef>
@@ -23,13 +23,16 @@ int share_blas(int threads);
 void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
                    std::size_t stride);
 
-/// Adds x·xᵀ of each row x to the square `sums`.
-void add_outer_products(const StridedRows& rows, std::span<float> sums, int threads);
+/// Adds x[i]·x[j] of each row x to sums[j·rows.length + i], for j below `columns`.
+void add_outer_products(const StridedRows& rows, std::size_t columns, float* sums);
 
 /// Replaces H by the L of H = L·Lᵀ. False if H is not positive definite.
-bool factor_cholesky(std::span<double> square, std::size_t size, int threads);
+bool factor_cholesky(std::span<float> square, std::size_t size);
+
+/// Replaces each x of `vectors` by the y of L·y = x.
+void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors);
 
 /// Inverts a triangle in place, taking its diagonal for ones.
-bool invert_unit_triangle(std::span<double> square, std::size_t size, int threads);
+bool invert_unit_triangle(std::span<float> square, std::size_t size);
 
 }  // namespace quantmill

@@ -11,7 +11,7 @@ namespace {
 
 MatrixFeedback read_input_feedback(const Model& file, std::size_t input) {
   MatrixFeedback matrices;
-  const Tensor widths = file.tensor(widths_name(input));
+  const Tensor widths = file.tensor(input_part_name(input, "widths"));
   for (const std::int32_t width : widths.values<std::int32_t>()) {
     const auto part = [&](std::string_view name) {
       return file.tensor(part_name(input, matrices.size(), name));
@@ -33,9 +33,25 @@ MatrixFeedback read_input_feedback(const Model& file, std::size_t input) {
   return matrices;
 }
 
+CompanionEntry read_companion_entry(const Model& file, std::size_t input) {
+  CompanionEntry entry{std::make_shared<MatrixFeedback>(read_input_feedback(file, input))};
+  const NamedTensor* squares = file.find(input_part_name(input, "squares"));
+  if (squares == nullptr) return entry;
+  const Tensor tokens = file.tensor(input_part_name(input, "tokens"));
+  const std::span counts = tokens.values<float>();
+  if (squares->type() != DType::F32 || counts.empty() || squares->shape().rows() != counts.size()) {
+    throw Error(ErrorCode::kMalformed, squares->name() + " does not fit its counts of tokens");
+  }
+  entry.sums = squares->tensor().bytes();
+  entry.counts.assign(counts.begin(), counts.end());
+  return entry;
+}
+
 }  // namespace
 
-std::string widths_name(std::size_t input) { return fmt::format("{}.widths", input); }
+std::string input_part_name(std::size_t input, std::string_view part) {
+  return fmt::format("{}.{}", input, part);
+}
 
 std::string part_name(std::size_t input, std::size_t matrix, std::string_view part) {
   return fmt::format("{}.{}.{}", input, matrix, part);
@@ -56,8 +72,8 @@ std::filesystem::path feedback_path(const std::filesystem::path& imatrix) {
   return shard_prefix(imatrix) += ".feedback.gguf";
 }
 
-std::map<std::string, std::shared_ptr<const MatrixFeedback>> read_feedback(
-    const std::filesystem::path& path, std::uint64_t id) {
+std::map<std::string, CompanionEntry> read_feedback(const std::filesystem::path& path,
+                                                    std::uint64_t id) {
   const Model file = Model::open_shard(path);
   try {
     const Metadata& keys = file.metadata();
@@ -71,11 +87,11 @@ std::map<std::string, std::shared_ptr<const MatrixFeedback>> read_feedback(
     }
     const Value& weights = keys.at(kFeedbackWeightsKey);
     const auto inputs = keys.at(kFeedbackInputsKey).to_vector<std::uint32_t>();
-    std::map<std::uint32_t, std::shared_ptr<const MatrixFeedback>> by_input;
-    std::map<std::string, std::shared_ptr<const MatrixFeedback>> by_weight;
+    std::map<std::uint32_t, CompanionEntry> by_input;
+    std::map<std::string, CompanionEntry> by_weight;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       auto& shared = by_input[inputs[i]];
-      if (!shared) shared = std::make_shared<MatrixFeedback>(read_input_feedback(file, inputs[i]));
+      if (!shared.feedback) shared = read_companion_entry(file, inputs[i]);
       by_weight.emplace(weights.string_at(i), shared);
     }
     return by_weight;

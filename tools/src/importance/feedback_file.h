@@ -17,12 +17,20 @@ inline constexpr std::string_view kFeedbackVersionKey = "quantmill.feedback.vers
 inline constexpr std::string_view kFeedbackWeightsKey = "quantmill.feedback.weights";
 inline constexpr std::string_view kFeedbackInputsKey = "quantmill.feedback.inputs";
 
-std::string widths_name(std::size_t input);
+std::string input_part_name(std::size_t input, std::string_view part);
 std::string part_name(std::size_t input, std::size_t matrix, std::string_view part);
+
+struct CompanionEntry {
+  std::shared_ptr<const MatrixFeedback> feedback;
+  /// What takes the place of the imatrix's sums and counts, unless the counts are empty. Neither is
+  /// checked beyond its size.
+  Bytes sums = {};
+  std::vector<float> counts = {};
+};
 
 /// Each weight's feedback, after checking all of it. Throws an Error that names the file, also if
 /// it is not the companion of the imatrix with this id.
-std::map<std::string, std::shared_ptr<const MatrixFeedback>> read_feedback(
-    const std::filesystem::path& path, std::uint64_t id);
+std::map<std::string, CompanionEntry> read_feedback(const std::filesystem::path& path,
+                                                    std::uint64_t id);
 
 }  // namespace quantmill

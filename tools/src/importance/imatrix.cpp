@@ -35,13 +35,7 @@ class EntryCollector {
   void add(std::string_view name, Importance entry) {
     has_entries_ = true;
     if (!passes_filters(name, keep_, drop_)) return;
-    check(name, entry.counts, "count");
-    for (std::uint64_t first = 0; first < entry.size(); first += kWeightsPerRead) {
-      weights_.resize(std::min(kWeightsPerRead, entry.size() - first));
-      entry.read(first, weights_);
-      check(name, weights_, "weight");
-      entry.known |= std::ranges::any_of(weights_, [](float weight) { return weight > 0; });
-    }
+    check_entry(name, entry);
     if (!entries_.emplace(name, std::make_shared<Importance>(std::move(entry))).second) {
       throw bad_entry(name, "appears twice");
     }
@@ -52,16 +46,14 @@ class EntryCollector {
   void attach_feedback(const std::filesystem::path& companion) {
     imatrix.companion = companion;
     if (!feedback_id || !FileStamp::of(companion)) return;
-    for (const auto& [name, matrices] : read_feedback(companion, *feedback_id)) {
+    for (const auto& [name, added] : read_feedback(companion, *feedback_id)) {
       const auto entry = entries_.find(name);
       if (entry == entries_.end()) continue;
-      for (const std::optional<StoredFeedback>& stored : *matrices) {
-        if (stored &&
-            stored->pivots.shape().elements() / 2 * matrices->size() != entry->second->size()) {
-          throw bad_entry(name, "does not fit the imatrix").within(companion.string());
-        }
+      try {
+        attach(name, added, *entry->second);
+      } catch (const Error& error) {
+        throw error.within(companion.string());
       }
-      entry->second->feedback = matrices;
     }
   }
 
@@ -74,6 +66,32 @@ class EntryCollector {
   std::optional<std::uint64_t> feedback_id;
 
  private:
+  void attach(std::string_view name, const CompanionEntry& added, Importance& entry) {
+    const auto fits = [&](const std::optional<StoredFeedback>& stored) {
+      return !stored ||
+             stored->pivots.shape().elements() / 2 * added.feedback->size() == entry.size();
+    };
+    if (!std::ranges::all_of(*added.feedback, fits) ||
+        (!added.counts.empty() && added.sums.size() != entry.sums.size())) {
+      throw bad_entry(name, "does not fit the imatrix");
+    }
+    if (!added.counts.empty()) {
+      entry = {added.sums, added.counts};
+      check_entry(name, entry);
+    }
+    entry.feedback = added.feedback;
+  }
+
+  void check_entry(std::string_view name, Importance& entry) {
+    check(name, entry.counts, "count");
+    for (std::uint64_t first = 0; first < entry.size(); first += kWeightsPerRead) {
+      weights_.resize(std::min(kWeightsPerRead, entry.size() - first));
+      entry.read(first, weights_);
+      check(name, weights_, "weight");
+      entry.known |= std::ranges::any_of(weights_, [](float weight) { return weight > 0; });
+    }
+  }
+
   static void check(std::string_view name, std::span<const float> values, std::string_view what) {
     for (const float value : values) {
       if (!std::isfinite(value))

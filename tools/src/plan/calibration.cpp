@@ -17,9 +17,10 @@ constexpr std::string_view kFeedbackType = "imatrix-feedback";
 std::vector<PlannedTensor> imatrix_tensors(const Calibration& calibration) {
   std::vector<PlannedTensor> tensors;
   for (const CalibratedInput& input : calibration.inputs) {
-    const std::size_t runs = input.has_experts ? input.tokens.size() : 1;
-    const Tensor sums = Tensor::from_values({runs, input.squares.size() / runs}, input.squares);
-    const Tensor counts = Tensor::from_values({runs, 1}, std::span(input.tokens).first(runs));
+    const std::size_t runs = input.has_experts ? input.plain.tokens.size() : 1;
+    const Tensor sums =
+        Tensor::from_values({runs, input.plain.squares.size() / runs}, input.plain.squares);
+    const Tensor counts = Tensor::from_values({runs, 1}, std::span(input.plain.tokens).first(runs));
     for (const std::string& weight : input.weights) {
       tensors.emplace_back(NamedTensor(weight + ".in_sum2", sums));
       tensors.emplace_back(NamedTensor(weight + ".counts", counts));
@@ -41,8 +42,15 @@ std::vector<PlannedTensor> feedback_tensors(const Calibration& calibration) {
       tensors.emplace_back(NamedTensor(part_name(input, matrix, "pivots"), stored->pivots));
       tensors.emplace_back(NamedTensor(part_name(input, matrix, "carry"), stored->carry));
     }
+    tensors.emplace_back(NamedTensor(input_part_name(input, "widths"),
+                                     Tensor::from_values({widths.size()}, widths)));
+    const auto& [tokens, squares] = calibration.inputs[input].weighted;
+    if (tokens.empty()) continue;
+    tensors.emplace_back(NamedTensor(input_part_name(input, "tokens"),
+                                     Tensor::from_values({tokens.size()}, tokens)));
     tensors.emplace_back(
-        NamedTensor(widths_name(input), Tensor::from_values({widths.size()}, widths)));
+        NamedTensor(input_part_name(input, "squares"),
+                    Tensor::from_values({tokens.size(), squares.size() / tokens.size()}, squares)));
   }
   return tensors;
 }
@@ -51,7 +59,7 @@ std::vector<PlannedTensor> feedback_tensors(const Calibration& calibration) {
 std::uint64_t calibration_id(const Calibration& calibration) {
   std::vector<std::uint64_t> parts;
   for (const CalibratedInput& input : calibration.inputs) {
-    parts.push_back(checksum_of(std::as_bytes(std::span(input.squares))));
+    parts.push_back(checksum_of(std::as_bytes(std::span(input.plain.squares))));
     for (const std::optional<StoredFeedback>& stored : input.feedback) {
       parts.push_back(stored ? checksum_of(stored->pivots.bytes().span()) + stored->width : 0);
     }
@@ -66,7 +74,7 @@ Plan plan_calibration(const Calibration& calibration, const std::filesystem::pat
   const std::uint64_t id = calibration_id(calibration);
   Metadata imatrix_keys;
   imatrix_keys.set(kGeneralTypeKey, kImatrixType);
-  imatrix_keys.set("imatrix.datasets", Value::array(std::vector{calibration.dataset}));
+  imatrix_keys.set("imatrix.datasets", Value::array(calibration.datasets));
   imatrix_keys.set("imatrix.chunk_count", calibration.chunks);
   imatrix_keys.set("imatrix.chunk_size", calibration.chunk_size);
   imatrix_keys.set(kFeedbackIdKey, id);

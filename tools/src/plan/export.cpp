@@ -6,6 +6,7 @@
 
 #include "model/keys.h"
 #include "plan/fold_scales.h"
+#include "plan/text_output.h"
 #include "quantmill/exchange/limits.h"
 #include "quantmill/exchange/npy.h"
 #include "quantmill/exchange/safetensors.h"
@@ -47,15 +48,6 @@ std::vector<PlannedTensor> exported_tensors(const Model& model, const ExportOpti
   if (tensors.empty()) throw Error(ErrorCode::kNotFound, "the model has no tensors to export");
   fold_sibling_scales(SiblingScales(Source(model).tensors), tensors);
   return tensors;
-}
-
-PlannedFile file_starting_with(const fs::path& path, const std::string& start,
-                               std::uint64_t bytes) {
-  const auto header = [start] {
-    const std::span view = std::as_bytes(std::span(start));
-    return std::vector(view.begin(), view.end());
-  };
-  return {path, header, bytes};
 }
 
 void add_npy_file(Output& output) {

@@ -27,7 +27,7 @@ constexpr std::string_view kOtherArrays = "rope.dimension_sections classifier.ou
 /// Keys that make layers read or repeat others by their numbers.
 constexpr std::string_view kLayerLinks =
     "attention.indexer.source_layers attention.indexer.candidate_source_layer "
-    "attention.kv_source_layers attention.kv_source_map ple.layers loop.start hrm.layers_per_stack";
+    "attention.kv_source_layers attention.kv_source_map ple.layers loop.end hrm.layers_per_stack";
 
 /// In Gemma 3n, which has no key for it: the layers that have a cache of their own.
 constexpr std::uint64_t kGemma3nCachedLayers = 20;
@@ -56,7 +56,10 @@ class Pruning {
           implied, left_before(layers_), layers_));
     }
     any_word(kLayerLinks, [&](std::string_view key) {
-      if (find_own_key(metadata, key) == nullptr) return false;
+      const Value* links = find_own_key(metadata, key);
+      if (links == nullptr ||
+          (links->type() == ValueType::kArray ? links->size() == 0 : own_count(metadata, key) == 0))
+        return false;
       throw pruning_refusal(fmt::format("{} ties layers to each other by their numbers", key));
     });
     check_shared_caches(metadata);
@@ -73,7 +76,7 @@ class Pruning {
       if (!dropped_.contains(layer)) parts.push_back(slice(values, axis, layer * width, width));
     }
     values = concatenate(parts, axis);
-    if (tensor.shape().row_length() % block_values(tensor.type) != 0) tensor.type = values->type();
+    if (is_quantized(tensor.type)) tensor.type = values->type();  // F32, if blocks were cut.
   }
 
   void mend(Metadata& metadata) const {

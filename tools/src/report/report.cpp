@@ -7,6 +7,7 @@
 #include <map>
 
 #include "budget/rounding_trial.h"
+#include "plan/text_output.h"
 #include "quantmill/quant/parallel.h"
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/text/sizes.h"
@@ -24,17 +25,10 @@ std::string name_for_page(const Model& model) {
 
 Output page_output(const std::filesystem::path& page, std::string html, bool force) {
   const std::string extension = lower_case(page.extension().string());
-  Output output;
-  output.name = page;
+  Output output = text_output(page, std::move(html));
   // A mistyped command must not put a page in the place of a model.
   if (extension == ".html" || extension == ".htm") output.replace = Replace::kWritableFile;
   if (force) output.replace = Replace::kAnyFile;
-  const std::uint64_t size = html.size();
-  const auto content = [html = std::move(html)] {
-    const std::span bytes = std::as_bytes(std::span(html));
-    return std::vector(bytes.begin(), bytes.end());
-  };
-  output.files.push_back({page, content, size});
   return output;
 }
 

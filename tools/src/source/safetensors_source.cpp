@@ -16,6 +16,8 @@ DType kept_type(const Checkpoint::Weight& weight) {
   switch (const DType type = weight.tensor.type()) {
     case DType::F8_E4M3:
     case DType::F8_E5M2:
+    case DType::F8_E4M3FNUZ:
+    case DType::F8_E5M2FNUZ:
       return DType::F16;
     case DType::F8_E8M0:
       return DType::F32;

@@ -12,18 +12,25 @@
 
 namespace quantmill {
 
+/// For each matrix of a tensor: its tokens, and each column's sum of squares.
+struct SquareSums {
+  std::vector<float> tokens;
+  std::vector<float> squares;
+};
+
 /// What was learnt of the activations that some weights share.
 struct CalibratedInput {
   std::vector<std::string> weights;
   bool has_experts = false;
-  /// For each matrix: its tokens, each column's sum of squares, and its feedback if it has any.
-  std::vector<float> tokens = {};
-  std::vector<float> squares = {};
-  MatrixFeedback feedback = {};
+  SquareSums plain = {};  ///< For the imatrix.
+  /// Of the tokens that the feedback rests on, each by its weight. They take the imatrix's place
+  /// wherever the companion is found. Empty to leave it to the imatrix.
+  SquareSums weighted = {};
+  MatrixFeedback feedback = {};  ///< For each matrix, if it has any.
 };
 
 struct Calibration {
-  std::string dataset;
+  std::vector<std::string> datasets = {};
   std::uint32_t chunk_size = 0;
   std::uint32_t chunks = 0;
   std::vector<CalibratedInput> inputs = {};
