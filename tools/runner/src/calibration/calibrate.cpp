@@ -15,6 +15,7 @@
 #include "model/keys.h"
 #include "plan/text_output.h"
 #include "quantmill/tools/model/roles.h"
+#include "runner/runnable_model.h"
 
 namespace quantmill {
 namespace {
@@ -170,12 +171,18 @@ class Calibrator {
 }  // namespace
 
 Plan calibrate(const CalibrateOptions& options) {
-  const Model model = Model::open(options.model);
-  const std::vector<Input> inputs = inputs_of(model, texts_of(options));
+  std::vector<Input> inputs = inputs_of(texts_of(options));
+  std::ranges::move(inputs_of({&options.model, 1}), std::back_inserter(inputs));
   Calibrator::plan_outputs(options, {}, inputs, {});
+  const RunnableModel runnable(options.model, options.source, {.threads = options.runner.threads});
+  inputs.insert(inputs.end(), runnable.inputs().begin(), runnable.inputs().end());
+  Calibrator::plan_outputs(options, {}, inputs, {});
+
   CalibrationSummary unwanted;
-  return Calibrator(options, model, inputs)
-      .carry_out(options.summary != nullptr ? *options.summary : unwanted);
+  Plan plan = Calibrator(options, runnable.model(), inputs)
+                  .carry_out(options.summary != nullptr ? *options.summary : unwanted);
+  plan.warnings.insert(plan.warnings.end(), runnable.warnings().begin(), runnable.warnings().end());
+  return plan;
 }
 
 }  // namespace quantmill
