@@ -159,6 +159,15 @@ TEST(QuantizedLayers, GptqsSecondFormatStoresZeroPointsAsTheyAre) {
   EXPECT_EQ(values_of(*layer.decode().values), layer.expected);
 }
 
+TEST(QuantizedLayers, InGptqsFirstFormatAZeroPointOfZeroBorrows) {
+  RecordedLayer first("gptq-4");
+  RecordedLayer second = first;
+  second.config.insert(1, R"("checkpoint_format": "gptq_v2",)");
+  second.tensors["qzeros"] = Tensor::from_values({2, 4}, std::vector(8, 0x30F00851));
+  first.tensors["qzeros"] = Tensor::from_values({2, 4}, std::vector(8, 0x30F00851 - 0x11111111));
+  EXPECT_EQ(values_of(*first.decode().values), values_of(*second.decode().values));
+}
+
 TEST(QuantizedLayers, ShapesPickAmongSeveralSettings) {
   const auto with_groups = [](const std::string& other) {
     RecordedLayer layer("ct-packed-4");

@@ -282,7 +282,7 @@ class LayerDecoder {
     checked_companion(
         words, DType::I32,
         BitPacking{bits, BitPacking::Along::kColumns}.words_for({shape[1], shape[0]}));
-    const BitPacking zero_packing{.bits = bits, .added = scheme_.zeros_less_one};
+    const BitPacking zero_packing{.bits = bits, .less_one = scheme_.zeros_less_one};
     const Shape grid{scale_grid(shape, setting.block).columns, shape[0]};
     add_integers(layer, {unpacked(transpose(words), shape, {bits}), scales, setting.block,
                          transpose(unpacked_checked(zeros, grid, zero_packing)),

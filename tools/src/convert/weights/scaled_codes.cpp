@@ -34,13 +34,26 @@ bool is_exact_in_f16(float value) noexcept {
          steps == std::floor(steps);
 }
 
-/// The scales and zero points that a run of values needs. Its columns are in order.
+/// As read_values(), with a loop for I8 that vectorises.
+void read_codes(const TensorSource& source, std::uint64_t first, std::span<float> values, SourceReader& reader) {
+  if (source.type() != DType::I8) return reader.read_values(source, first, values);
+  const SourceReader::Scratch codes(reader, values.size());
+  source.read(first, codes.span(), reader);
+  std::ranges::copy(codes.span<std::int8_t>(), values.begin());
+}
+
+/// The rows of a matrix, or of each in a stack.
+std::uint64_t matrix_height(const Shape& shape) noexcept {
+  return shape.rank() < 2 ? 1 : shape[shape.rank() - 2];
+}
+
+/// The scales and zero points that a run of values needs.
 class GridRun {
  public:
   GridRun(const ScaledCodes& parts, std::uint64_t first, std::uint64_t count, SourceReader& reader)
       : parts_(parts),
         length_(parts.codes->shape().row_length()),
-        height_(parts.codes->shape().rows() / parts.codes->shape().matrices()),
+        height_(matrix_height(parts.codes->shape())),
         grid_(scale_grid(parts.codes->shape(), parts.block)),
         first_(first),
         end_(first + count),
@@ -49,7 +62,7 @@ class GridRun {
         numbers_(reader, 2 * count_ * sizeof(float)) {
     reader.read_values(*parts.scales, first_scale_, scales());
     if (parts.zeros) {
-      reader.read_values(*parts.zeros, first_scale_, zeros());
+      read_codes(*parts.zeros, first_scale_, zeros(), reader);
     } else {
       std::ranges::fill(zeros(), 0.0F);
     }
@@ -167,7 +180,7 @@ class ScaledCodesSource final : public TensorSource {
     if (blocks.empty()) return;
     if (target_ != nullptr) return repack(first, blocks, reader);
     const std::span values(reinterpret_cast<float*>(blocks.data()), blocks.size() / sizeof(float));
-    reader.read_values(*parts_.codes, first, values);
+    read_codes(*parts_.codes, first, values, reader);
     const GridRun run(parts_, first, values.size(), reader);
     const float* scales = run.scales().data();
     const float* zeros = run.zeros().data();
@@ -264,7 +277,7 @@ class ScaledCodesSource final : public TensorSource {
 };
 
 ScaleBlock sized_block(const Shape& shape, ScaleBlock block) noexcept {
-  return {block.rows == 0 ? shape[shape.rank() - 2] : block.rows,
+  return {block.rows == 0 ? matrix_height(shape) : block.rows,
           block.columns == 0 ? shape.row_length() : block.columns};
 }
 
@@ -272,7 +285,7 @@ ScaleBlock sized_block(const Shape& shape, ScaleBlock block) noexcept {
 
 ScaleBlock scale_grid(const Shape& shape, ScaleBlock block) noexcept {
   block = sized_block(shape, block);
-  return {(shape[shape.rank() - 2] - 1) / block.rows + 1,
+  return {(matrix_height(shape) - 1) / block.rows + 1,
           (shape.row_length() - 1) / block.columns + 1};
 }
 

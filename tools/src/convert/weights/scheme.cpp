@@ -127,6 +127,9 @@ QuantScheme compressed_tensors_scheme(const Json& config) {
 QuantScheme gptq_scheme(const Json& config) {
   const Json format = config["checkpoint_format"].or_else(config["format"]);
   refuse_unless_one_of(format, {"gptq", "gptq_v2"});
+  if (const Json rotation = config["rotation"].or_else(config["meta"]["rotation"])) {
+    throw unknown_scheme_error(rotation);
+  }
   if (const Json marlin = config["is_marlin_format"]; marlin.value_or(false)) {
     throw unknown_scheme_error(marlin);
   }

@@ -49,7 +49,7 @@ class UnpackedSource final : public TensorSource {
       : TensorSource(DType::I8, matrix),
         words_(std::move(words)),
         packing_(packing),
-        coder_{packing.added, static_cast<std::uint8_t>((1U << packing.bits) - 1),
+        coder_{packing.less_one && kPackedWordBits % packing.bits != 0, static_cast<std::uint8_t>((1U << packing.bits) - 1),
                static_cast<std::uint8_t>(1U << (packing.bits - 1))} {}
 
   void read(std::uint64_t first, std::span<std::byte> blocks, SourceReader& reader) const override {
@@ -64,6 +64,10 @@ class UnpackedSource final : public TensorSource {
     const std::uint64_t end_word = end_of_words(cut ? last - last % length + length - 1 : last);
     const SourceReader::Scratch words(reader, (end_word - first_word) * sizeof(std::uint32_t));
     words_->read(first_word, words.span(), reader);
+    if (packing_.less_one && coder_.added == 0) {
+      const std::uint32_t ones = ~std::uint32_t{0} / coder_.mask;
+      for (std::uint32_t& word : words.span<std::uint32_t>()) word += ones;
+    }
     for (std::size_t done = 0; done < codes.size();) {
       const std::size_t count = std::min(codes.size() - done, length - (first + done) % length);
       const std::uint64_t bit = bit_of(first + done) - first_word * kPackedWordBits;
@@ -79,7 +83,7 @@ class UnpackedSource final : public TensorSource {
 
   void add_to(Fingerprinter& fingerprinter) const override {
     fingerprinter.add_text("unpacked");
-    fingerprinter.add_numbers(packing_.bits, packing_.along, packing_.added);
+    fingerprinter.add_numbers(packing_.bits, packing_.along, packing_.less_one);
     fingerprinter.add_source(*words_);
   }
 

@@ -13,7 +13,9 @@ struct BitPacking {
 
   std::uint64_t bits;
   Along along = Along::kRows;  ///< Whether each row or each column is one run of fields.
-  std::uint8_t added = 0;      ///< To each field, modulo 2^bits.
+  /// One was taken from each field: from whole words if they hold whole fields, so that a zero
+  /// borrowed from the next field, and otherwise modulo 2^bits.
+  bool less_one = false;
 
   /// The shape of the words that hold a matrix.
   Shape words_for(const Shape& matrix) const;
