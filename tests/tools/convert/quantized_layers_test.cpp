@@ -1,4 +1,4 @@
-// Layers as their quantizers packed and decoded them: see data/weights/record.py.
+// Layers as their quantizers packed and decoded them: see data/weights/record_weights.py.
 #include <gtest/gtest.h>
 
 #include <cmath>

@@ -1,4 +1,4 @@
-"""--lora, against PEFT's merged weights: see data/weights/record.py."""
+"""--lora, against PEFT's merged weights: see data/weights/record_weights.py."""
 
 from pathlib import Path
 

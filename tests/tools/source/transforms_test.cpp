@@ -144,9 +144,11 @@ class PlaceSource final : public TensorSource {
   mutable std::size_t longest = 0;
 };
 
-TEST(Transforms, ALargeTransposeReadsEachValueOnce) {
-  // In the second, one row of the result is longer than a band.
-  for (const Shape& shape : {Shape{700, 3500}, Shape{1'100'000, 2}}) {
+TEST(Transforms, ALargeTransposeReadsByBands) {
+  // Wide rows are read in parts, and narrow ones whole for each band. In the last, one row of the
+  // result is longer than a band.
+  for (const auto& [shape, passes] :
+       {std::pair{Shape{200, 12'000}, 1U}, {Shape{700, 3500}, 3U}, {Shape{1'100'000, 2}, 2U}}) {
     const auto places = std::make_shared<PlaceSource>(shape);
     const SourcePtr turned = transpose(places);
     SourceReader reader;
@@ -158,7 +160,7 @@ TEST(Transforms, ALargeTransposeReadsEachValueOnce) {
         ASSERT_EQ(tile[at - first], static_cast<float>(place));
       }
     }
-    EXPECT_LE(places->values, shape.elements() * (shape[1] == 2 ? 2 : 1));
+    EXPECT_LE(places->values, shape.elements() * passes);
     EXPECT_LT(places->longest, 100'000U);
   }
 }

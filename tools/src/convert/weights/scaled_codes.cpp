@@ -35,7 +35,8 @@ bool is_exact_in_f16(float value) noexcept {
 }
 
 /// As read_values(), with a loop for I8 that vectorises.
-void read_codes(const TensorSource& source, std::uint64_t first, std::span<float> values, SourceReader& reader) {
+void read_codes(const TensorSource& source, std::uint64_t first, std::span<float> values,
+                SourceReader& reader) {
   if (source.type() != DType::I8) return reader.read_values(source, first, values);
   const SourceReader::Scratch codes(reader, values.size());
   source.read(first, codes.span(), reader);

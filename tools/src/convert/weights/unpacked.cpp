@@ -49,7 +49,8 @@ class UnpackedSource final : public TensorSource {
       : TensorSource(DType::I8, matrix),
         words_(std::move(words)),
         packing_(packing),
-        coder_{packing.less_one && kPackedWordBits % packing.bits != 0, static_cast<std::uint8_t>((1U << packing.bits) - 1),
+        coder_{packing.less_one && kPackedWordBits % packing.bits != 0,
+               static_cast<std::uint8_t>((1U << packing.bits) - 1),
                static_cast<std::uint8_t>(1U << (packing.bits - 1))} {}
 
   void read(std::uint64_t first, std::span<std::byte> blocks, SourceReader& reader) const override {

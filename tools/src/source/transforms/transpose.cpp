@@ -86,7 +86,8 @@ class TransposedSource final : public MoveSource {
   void turn(std::uint64_t corner, std::size_t height, std::size_t width, std::byte* target,
             SourceReader& reader) const {
     constexpr std::size_t kCacheLine = 64;
-    constexpr std::size_t kCheapGapBytes = 2 << 10;
+    // Copying this much from the page cache takes about as long as one more system call.
+    constexpr std::size_t kCheapGapBytes = 12 << 10;
     const TensorSource& source = *parts().front();
     const bool with_gaps = (columns_ - width) * bytes_ <= kCheapGapBytes;
     const std::size_t stride = with_gaps ? columns_ : width;

@@ -2,7 +2,7 @@
 
     pip install torch transformers peft compressed-tensors nvidia-modelopt
     pip install --no-deps autoawq auto-gptq
-    python data/weights/record.py
+    python data/weights/record_weights.py
 
 layers.safetensors holds layers as each quantizer packs them, and as it decodes them again.
 adapters.safetensors holds adapters as PEFT saves them for the tiny models of tests/support, and a
