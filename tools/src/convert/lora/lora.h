@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "quantmill/tools/import.h"
+#include "quantmill/tools/source/source.h"
+#include "quantmill/tools/source/source_options.h"
 
 namespace quantmill {
 

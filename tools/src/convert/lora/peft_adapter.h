@@ -9,7 +9,8 @@
 
 #include "convert/lora/peft_config.h"
 #include "quantmill/exchange/safetensors.h"
-#include "quantmill/tools/import.h"
+#include "quantmill/tools/source/source.h"
+#include "quantmill/tools/source/source_options.h"
 
 namespace quantmill {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "convert/folder/folder.h"
-#include "quantmill/tools/import.h"
 #include "quantmill/tools/source/source.h"
+#include "quantmill/tools/source/source_options.h"
 
 namespace quantmill {
 

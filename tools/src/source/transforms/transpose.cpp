@@ -17,15 +17,27 @@ struct ElementRows {
   std::size_t stride;
 };
 
-/// The caller keeps `rows` small, so that all the lines being read stay in the cache.
-template <std::size_t kBytes>
+constexpr std::size_t kTurnedRows = 64;
+
+/// For up to kTurnedRows rows. It goes through a tile, since rows that are a power of two apart
+/// would evict each other from the cache.
+template <class Element>
 void turn_elements(ElementRows from, ElementRows to, std::size_t rows, std::size_t columns) {
-  for (std::size_t column = 0; column < columns; ++column) {
-    const std::byte* source = from.data + column * kBytes;
-    std::byte* target = to.data + column * to.stride * kBytes;
-#pragma GCC unroll 8
+  constexpr std::size_t kBytes = sizeof(Element);
+  constexpr std::size_t kWidth = 64 / kBytes;
+  Element tile[kTurnedRows][kWidth] = {};
+  Element turned[kWidth][kTurnedRows];
+  for (std::size_t left = 0; left < columns; left += kWidth) {
+    const std::size_t width = std::min(kWidth, columns - left);
     for (std::size_t row = 0; row < rows; ++row) {
-      std::memcpy(target + row * kBytes, source + row * from.stride * kBytes, kBytes);
+      std::memcpy(tile[row], from.data + (row * from.stride + left) * kBytes, width * kBytes);
+    }
+    for (std::size_t row = 0; row < kTurnedRows; ++row) {
+      for (std::size_t column = 0; column < kWidth; ++column)
+        turned[column][row] = tile[row][column];
+    }
+    for (std::size_t column = 0; column < width; ++column) {
+      std::memcpy(to.data + (left + column) * to.stride * kBytes, turned[column], rows * kBytes);
     }
   }
 }
@@ -85,19 +97,18 @@ class TransposedSource final : public MoveSource {
   /// Transposes the rectangle of the source whose first value is `corner`.
   void turn(std::uint64_t corner, std::size_t height, std::size_t width, std::byte* target,
             SourceReader& reader) const {
-    constexpr std::size_t kCacheLine = 64;
     // Copying this much from the page cache takes about as long as one more system call.
     constexpr std::size_t kCheapGapBytes = 12 << 10;
     const TensorSource& source = *parts().front();
     const bool with_gaps = (columns_ - width) * bytes_ <= kCheapGapBytes;
     const std::size_t stride = with_gaps ? columns_ : width;
-    const std::size_t strip_rows = std::min(height, std::max<std::size_t>(16, kCacheLine / bytes_));
+    const std::size_t strip_rows = std::min(height, kTurnedRows);
     const SourceReader::Scratch scratch(reader, strip_rows * stride * bytes_);
     const std::span strip = scratch.span();
-    const auto turn_strip = bytes_ == 1   ? turn_elements<1>
-                            : bytes_ == 2 ? turn_elements<2>
-                            : bytes_ == 4 ? turn_elements<4>
-                                          : turn_elements<8>;
+    const auto turn_strip = bytes_ == 1   ? turn_elements<std::uint8_t>
+                            : bytes_ == 2 ? turn_elements<std::uint16_t>
+                            : bytes_ == 4 ? turn_elements<std::uint32_t>
+                                          : turn_elements<std::uint64_t>;
     for (std::size_t top = 0; top < height; top += strip_rows) {
       const std::size_t rows = std::min(strip_rows, height - top);
       const std::uint64_t first = corner + top * columns_;
