@@ -139,7 +139,8 @@ def fp4_layers() -> Iterator[Layer]:
 
 def record_layers() -> None:
     torch.manual_seed(1)
-    tensors, configs = {}, {}
+    tensors: Tensors = {}
+    configs = {}
     for layers in (compressed_tensors_layers(), fp4_layers(), gptq_and_awq_layers()):
         for name, config, parts, decoded in layers:
             configs[name] = json.dumps(config)
@@ -187,7 +188,8 @@ def record_adapter(name: str, folder: Path) -> tuple[dict[str, Any], Tensors]:
 
 
 def record_adapters() -> None:
-    tensors, adapters = {}, {}
+    tensors: Tensors = {}
+    adapters = {}
     for name in CASES:
         with tempfile.TemporaryDirectory() as folder:
             adapter, samples = record_adapter(name, Path(folder))

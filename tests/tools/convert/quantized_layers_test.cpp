@@ -183,6 +183,17 @@ TEST(QuantizedLayers, ShapesPickAmongSeveralSettings) {
                      [&] { with_groups(R"({"num_bits": 4, "group_size": 48})").decode(); }));
 }
 
+TEST(QuantizedLayers, ARowOfBlockScalesIsNoScaleForEachRow) {
+  RecordedLayer layer("ct-fp8-rows");
+  layer.config = R"({"quant_method": "fp8", "weight_block_size": [2, 2]})";
+  const Tensor ones(DType::F8_E4M3, {2, 4}, Bytes(std::vector(8, std::byte{0x38})));
+  const std::vector<float> scales{2, 3};
+  layer.tensors = {{"weight", ones}, {"weight_scale_inv", Tensor::from_values({1, 2}, scales)}};
+  EXPECT_EQ(values_of(*layer.decode().values), (std::vector<float>{2, 2, 3, 3, 2, 2, 3, 3}));
+  layer.tensors["weight_scale_inv"] = Tensor::from_values({2, 1}, scales);
+  EXPECT_EQ(values_of(*layer.decode().values), (std::vector<float>{2, 2, 2, 2, 3, 3, 3, 3}));
+}
+
 TEST(QuantizedLayers, Nvfp4ScalesMayBeNegativeButNotNan) {
   RecordedLayer layer("ct-nvfp4");
   Bytes scales = Bytes::copy_of(layer.tensors["weight_scale"].bytes().span());

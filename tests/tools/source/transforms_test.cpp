@@ -161,7 +161,7 @@ TEST(Transforms, ALargeTransposeReadsByBands) {
       }
     }
     EXPECT_LE(places->values, shape.elements() * passes);
-    EXPECT_LT(places->longest, 100'000U);
+    EXPECT_LE(places->longest, 64U * 3500) << "a strip has 64 rows";
   }
 }
 

@@ -53,6 +53,7 @@ const Shape& checked_matrix(const TensorSource& tensor) {
 /// Whether there is a scale for each block. Writers differ in the dimensions of 1 that they keep.
 bool scales_fit(const Shape& scales, const Shape& weight, ScaleBlock block) {
   const ScaleBlock grid = scale_grid(weight, block);
+  if (scales.rank() == 2 && weight.rank() == 2) return scales == Shape{grid.rows, grid.columns};
   std::vector wanted{weight.matrices(), grid.rows, grid.columns};
   std::vector given(scales.dims().begin(), scales.dims().end());
   std::erase(wanted, 1);
