@@ -46,7 +46,7 @@ FOLDERS = {
                 "single": [{"SpecialToken": {"id": "s"}}, {"seq": "A"}, {"ids": [2]}],
                 "special_tokens": {"s": {"ids": [1]}},
             },
-            "model": BPE | {"ignore_merges": True},
+            "model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"], "ignore_merges": True},
         },
         "tokenizer_config.json": {"eos_token": "<|end|>", "chat_template": "{{ a }}"},
         "generation_config.json": {"eos_token_id": [9, 3, 4], "suppress_tokens": [5]},

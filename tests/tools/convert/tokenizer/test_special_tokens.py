@@ -125,6 +125,7 @@ def test_chat_templates_in_the_order_of_transformers(convert):
     listed = [{"name": "default", "template": "A"}, {"name": "tool-use", "template": "B"}]
     files = files_with({"chat_template": listed})
     assert templates(files) == {"": "A", ".tool_use": "B", "s": ["tool_use"]}
+    files["chat_template.jinja"] = ""
     files["chat_template.json"] = {"chat_template": "C\r\n"}
     assert templates(files) == {"": "C\r\n"}
     files["chat_template.jinja"] = "\ufeff{{ é }}\r\n"

@@ -149,6 +149,7 @@ def test_vocab_and_merges_split_as_their_class_does(convert, refused_folder, sam
     same_ids(convert(files | settings), mixed_lines(), judge(splitting(QWEN2)))
     refused_folder('how "llama" cuts a text into words', files)
     refused_folder('merges.txt: line 2 is "x y z"', files | {"merges.txt": "#\nx y z\n"})
+    refused_folder("merges.txt: there are no merges", files | {"merges.txt": ""})
 
 
 def test_tiktoken_ranks_become_merges(convert, same_ids):
@@ -266,7 +267,7 @@ def test_words_added_to_word_piece(convert, libllama):
 
 def test_a_word_that_vocab_txt_repeats_has_its_last_id(convert, libllama):
     converted = convert(
-        {"vocab.txt": "[UNK]\r\n[CLS]\r\n[SEP]\r\nmill\r\nthe\r\nmill\r\n\r\n"}, case="bert"
+        {"vocab.txt": "[UNK]\r\n[CLS] \r\n[SEP]\r\nmill\r\nthe\t\r\nmill\r\n\r\n"}, case="bert"
     )
     assert libllama.tokenize(converted.path, ["the mill"], add_special=True) == [[1, 4, 5, 2]]
 

@@ -68,7 +68,6 @@ struct Json::Document : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Json::Do
   }
 
   // The parser's events, by its names for them.
-  // NOLINTBEGIN(readability-identifier-naming)
   bool Null() { return add(Kind::kNull, 0, 0); }
   bool Bool(bool value) { return add(Kind::kBool, 0, value ? 1 : 0); }
   bool RawNumber(const char* start, std::uint32_t size, bool /*copy*/) {
@@ -88,7 +87,6 @@ struct Json::Document : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Json::Do
   bool StartArray() { return enter(Kind::kArray); }
   bool EndObject(std::uint32_t members) { return leave(members); }
   bool EndArray(std::uint32_t items) { return leave(items); }
-  // NOLINTEND(readability-identifier-naming)
 
   bool add(Kind kind, std::ptrdiff_t place, std::uint32_t size) {
     nodes.push_back({kind, static_cast<std::uint32_t>(place), size});

@@ -51,6 +51,8 @@ std::optional<Vocabulary> read_vocab_and_merges(const TokenizerFiles& files) {
           fmt::format("line {} is \"{:.100}\", which is not two halves of a token", number, line));
     }
   });
+  if (vocabulary.merges.empty())
+    throw files.folder.error(ErrorCode::kMalformed, kMerges, "there are no merges");
   return vocabulary;
 }
 

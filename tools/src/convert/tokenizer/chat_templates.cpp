@@ -18,6 +18,7 @@ std::map<std::string, std::string> find_chat_templates(const TokenizerFiles& fil
     if (file.extension() != ".jinja" || name.starts_with('.')) continue;
     templates[file.stem().string()] = files.folder.text(file.string()).value_or("");
   }
+  std::erase_if(templates, [](const auto& entry) { return entry.second.empty(); });
   if (!templates.empty()) return templates;
 
   const Json field = files.folder.json("chat_template.json")["chat_template"].or_else(

@@ -53,9 +53,10 @@ std::optional<Vocabulary> read_vocab_txt(const TokenizerFiles& files) {
   }
   Vocabulary vocabulary(TokenizerKind::kWordPiece, "vocab.txt", files.context.rows);
   const std::string_view lines =
-      std::string_view(*text).substr(0, text->find_last_not_of('\n') + 1);
-  for_each_numbered_line(
-      lines, [&](std::string_view line, std::size_t number) { vocabulary.put(number - 1, line); });
+      std::string_view(*text).substr(0, text->find_last_not_of(kSpaces) + 1);
+  for_each_numbered_line(lines, [&](std::string_view line, std::size_t number) {
+    vocabulary.put(number - 1, line.substr(0, line.find_last_not_of(kSpaces) + 1));
+  });
   set_word_piece_keys(vocabulary, files, Json());
   return vocabulary;
 }
@@ -76,8 +77,11 @@ void mark_word_starts(Vocabulary& vocabulary, const TokenizerFiles& files) {
       ++words;
     }
     if (vocabulary.types[id] != TokenType::kNormal || token.empty()) continue;
-    token = token.starts_with("##") && token.size() > 2 ? token.substr(2)
-                                                        : std::string(kSpaceMark) + token;
+    if (token.starts_with("##") && token.size() > 2) {
+      token.erase(0, 2);
+    } else {
+      token.insert(0, kSpaceMark);
+    }
   }
   vocabulary.tokens = std::move(marked);
   if (words > 0) {
