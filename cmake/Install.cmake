@@ -28,6 +28,7 @@ quantmill_install_part(quant quantmill_quant)
 quantmill_install_part(exchange quantmill_exchange)
 quantmill_install_part(protobuf quantmill_protobuf)
 quantmill_install_part(tools quantmill_tools)
+quantmill_install_part(calibrate quantmill_calibrate)
 
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/quantmill-config-version.cmake
   COMPATIBILITY SameMinorVersion)

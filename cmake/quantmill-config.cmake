@@ -1,4 +1,4 @@
-# find_package(quantmill [COMPONENTS static gguf quant exchange protobuf tools])
+# find_package(quantmill [COMPONENTS static gguf quant exchange protobuf tools calibrate])
 #
 # quantmill::quantmill, the shared C library, is always defined. Each of the other parts is defined
 # where it was installed and what it links is found; naming it as a component insists on that.
@@ -43,6 +43,8 @@ if(CMAKE_CXX_COMPILER_LOADED)
     set(_quantmill_yaml yaml-cpp::yaml-cpp)
   endif()
   _quantmill_load(tools fmt::fmt OpenMP::OpenMP_CXX OpenSSL::Crypto ${_quantmill_yaml})
+  # It links the libllama and the BLAS that it was built with, by their paths.
+  _quantmill_load(calibrate quantmill::tools)
 endif()
 
 foreach(_quantmill_part IN LISTS quantmill_FIND_COMPONENTS)

@@ -49,6 +49,18 @@ def test_the_archive_calibrates_a_model(run, prefix, built, data_dir, source_dir
     assert (tmp_path / "c.feedback.gguf").exists()
 
 
+def test_another_project_links_the_runner(
+    run, prefix, built, compilers, data_dir, source_dir, tmp_path
+):
+    built("bin/quantmill-calibrate")
+    source = shutil.copytree(source_dir / "tests/package/runner_user", tmp_path / "source")
+    run("cmake", "-S", source, "-B", tmp_path, *compilers, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    printed = run(tmp_path / "measure", data_dir / "sample.gguf", tmp_path).stdout
+    same, quantized = map(float, printed.split())
+    assert 0 == same < quantized
+
+
 @pytest.mark.parametrize(("library", "flag"), [("libquantmill.so", "-D"), ("libquantmill.a", "-g")])
 def test_the_libraries_export_exactly_the_header(run, prefix, libraries, library, flag):
     header = (prefix / "include/quantmill/quantmill.h").read_text()

@@ -5,11 +5,23 @@ set(QUANTMILL_LLAMA_PREFIX "" CACHE PATH "Where llama.cpp is installed")
 if(QUANTMILL_LLAMA_PREFIX)
   set(places PATHS ${QUANTMILL_LLAMA_PREFIX} NO_DEFAULT_PATH)
 else()
-  set(places HINTS ENV QUANTMILL_PEER)
+  # These are the places that find_package(llama) would look in, CMAKE_PREFIX_PATH among them. Its
+  # llama-config.cmake is not loaded, as that fails unless each backend's own SDK is installed.
+  set(places HINTS ${llama_ROOT} ENV llama_ROOT ENV QUANTMILL_PEER)
+  if(llama_DIR)
+    cmake_path(SET beside_package NORMALIZE ${llama_DIR}/../..)
+    set(places PATHS ${beside_package} NO_DEFAULT_PATH)
+  endif()
 endif()
 find_library(llama_library llama ${places} PATH_SUFFIXES lib lib64 NO_CACHE)
 if(NOT llama_library)
-  message(STATUS "quantmill-calibrate is not built: it needs libllama (scripts/build-llama)")
+  if(QUANTMILL_LLAMA_PREFIX)
+    message(FATAL_ERROR "QUANTMILL_LLAMA_PREFIX: there is no libllama in ${QUANTMILL_LLAMA_PREFIX}/lib")
+  endif()
+  message(STATUS "quantmill-calibrate is not built: it needs libllama (scripts/quickstart --runner)")
+  return()
+elseif(llama_library MATCHES "\\.a$")
+  message(WARNING "quantmill-calibrate is not built: it needs a shared library, not ${llama_library}")
   return()
 endif()
 
@@ -32,6 +44,12 @@ set_source_files_properties(src/calibration/collector.cpp src/calibration/factor
 target_include_directories(quantmill_calibrate PRIVATE src ../src)
 set_source_files_properties(src/runner/vector_math.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-exceptions")
+# Prediction layers need calls that b9222 lacks.
+file(STRINGS ${llama_include}/llama.h calls REGEX
+     "bool load_mtp|(void llama_set_embeddings_nextn|bool llama_batch_ext_set_embd_state)\\(")
+if(calls MATCHES "load_mtp.*set_embd_state.*set_embeddings_nextn")
+  target_compile_definitions(quantmill_calibrate PRIVATE QUANTMILL_LLAMA_PREDICTS)
+endif()
 if(lapack_library MATCHES "mkl_rt[^/]*$")
   set(set_blas_threads MKL_Set_Num_Threads)
 else()

@@ -33,11 +33,22 @@ void GraphWatch::begin(std::vector<std::uint32_t> tokens, Observer* observer, bo
   tokens_ = std::move(tokens);
   observer_ = observer;
   wants_logits_ = wants_logits;
+  is_predicting_ = false;
+}
+
+void GraphWatch::begin_prediction() noexcept {
+  wants_logits_ = false;
+  is_predicting_ = true;
 }
 
 void GraphWatch::end() {
   restore();
   if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+}
+
+void GraphWatch::begin_survey() {
+  is_surveying_ = true;
+  surveyed_.clear();
 }
 
 void GraphWatch::end_survey() {
@@ -76,8 +87,12 @@ bool GraphWatch::reads_residual(const ggml_tensor* node) const {
 
 bool GraphWatch::wants(ggml_tensor* node) {
   const NamedTensor* weight = weight_of(node);
+  if (is_surveying_ && std::string_view(node->name) == "h_nextn") offers_state_ = true;
   if (weight == nullptr) return observer_ != nullptr && reads_residual(node);
-  if (is_surveying_) {
+  const bool is_output = weight->name() == "output.weight" || weight->name() == "token_embd.weight";
+  // A prediction layer may borrow the output matrix, which is to suit the model itself.
+  const bool counts = !(is_output && is_predicting_);
+  if (is_surveying_ && counts) {
     Surveyed& found = surveyed_[weight];
     found.operands.insert(found.operands.end(), {node->src[1], node->src[2]});
     found.input = {.weights = {},
@@ -86,25 +101,26 @@ bool GraphWatch::wants(ggml_tensor* node) {
                    .has_experts = node->op == GGML_OP_MUL_MAT_ID};
   }
   if (ggml_is_empty(node)) return false;
-  const bool is_needless = !wants_logits_ && (weight->name() == "output.weight" ||
-                                              weight->name() == "token_embd.weight");
+  const auto watched = observer_ && counts ? watched_.find(weight) : watched_.end();
+  input_ = watched == watched_.end() ? std::nullopt : std::optional(watched->second);
+  const bool is_needless =
+      !wants_logits_ && (is_output || weight->name().ends_with(".shared_head_head.weight"));
   is_ours_ = !is_needless && uses_blas_ && can_compute(node);
-  if (!is_needless && !is_ours_) return observer_ != nullptr && watched_.contains(weight);
+  if (!is_needless && !is_ours_) return input_.has_value();
   hidden_ = node;
   hidden_operation_ = std::exchange(node->op, GGML_OP_NONE);
   return true;
 }
 
 void GraphWatch::visit(const ggml_tensor* node) {
-  const NamedTensor* weight = weight_of(node);
-  if (weight == nullptr) return show_residual(node->src[0]);
-  const auto watched = observer_ ? watched_.find(weight) : watched_.end();
-  if (is_ours_ || watched != watched_.end()) product_.gather(node, tokens_);
+  if (reads_residual(node)) return show_residual(node->src[0]);
+  if (is_ours_ || input_) product_.gather(node, tokens_);
   if (is_ours_) product_.compute(node, threads_);
-  if (watched == watched_.end()) return;
-  for (std::size_t matrix = 0; matrix < inputs_[watched->second].matrices; ++matrix) {
+  if (!input_) return;
+  const std::size_t input = *input_;
+  for (std::size_t matrix = 0; matrix < inputs_[input].matrices; ++matrix) {
     if (product_.tokens(matrix).empty()) continue;
-    observer_->see_rows(watched->second, matrix, product_.rows(matrix), product_.tokens(matrix));
+    observer_->see_rows(input, matrix, product_.rows(matrix), product_.tokens(matrix));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <map>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "quantmill/gguf/model.h"
@@ -24,12 +24,17 @@ class GraphWatch {
 
   /// Comes before a batch, whose `tokens` are as Product::gather() takes them.
   void begin(std::vector<std::uint32_t> tokens, Observer* observer, bool wants_logits);
-  /// Comes after it, and throws what the observer threw.
+  /// Comes before the prediction layer runs the same batch.
+  void begin_prediction() noexcept;
+  /// Comes after either, and throws what the observer threw.
   void end();
 
   /// The inputs are those of the batches between these two calls.
-  void begin_survey() { is_surveying_ = true; }
+  void begin_survey();
   void end_survey();
+  /// Whether the surveyed graph has a state to hand to a prediction layer. For some architectures
+  /// libllama loads that layer, but cannot run it.
+  bool offers_state() const noexcept { return offers_state_; }
   const std::vector<SharedInput>& inputs() const noexcept { return inputs_; }
 
  private:
@@ -51,6 +56,7 @@ class GraphWatch {
   int threads_;
 
   bool is_surveying_ = false;
+  bool offers_state_ = false;
   std::map<const NamedTensor*, Surveyed> surveyed_;
   std::vector<SharedInput> inputs_;
   /// Only the first weight of each input is watched.
@@ -60,12 +66,14 @@ class GraphWatch {
   std::vector<std::uint32_t> tokens_;
   Observer* observer_ = nullptr;
   bool wants_logits_ = false;
+  bool is_predicting_ = false;
   std::exception_ptr thrown_;
 
   // The present node.
   ggml_tensor* hidden_ = nullptr;  ///< If ggml is to pass over it.
   int hidden_operation_ = 0;
   bool is_ours_ = false;
+  std::optional<std::size_t> input_;  ///< If it is observed.
   Product product_;
   std::vector<std::byte> fetched_;
 };

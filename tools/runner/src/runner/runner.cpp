@@ -10,6 +10,7 @@
 #include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/error.h"
 #include "runner/libllama.h"
+#include "runner/prediction_layer.h"
 
 namespace quantmill {
 namespace {
@@ -27,24 +28,6 @@ Error llama_failure(const Model& model, std::string_view action) {
                       llama_complaint())};
 }
 
-llama_model* load_weights(const Model& model, const RunnerOptions& options) {
-  const std::string& name = model.shards().front().name;
-  // llama.cpp aborts on a model without a vocabulary once it is asked for tokens.
-  if (!model.metadata().contains("tokenizer.ggml.tokens")) {
-    throw Error(ErrorCode::kUnsupported,
-                fmt::format("{}: the model has no tokenizer, so it cannot read a text", name));
-  }
-  start_llama();
-  llama_model_params params = llama_model_default_params();
-  params.n_gpu_layers = options.gpu_layers.value_or(params.n_gpu_layers);
-  static const std::array<llama_model_tensor_buft_override, 2> kExpertsOnCpu = {
-      {{R"(\.ffn_\w+_(ch)?exps)", ggml_backend_cpu_buffer_type()}, {nullptr, nullptr}}};
-  if (options.cpu_moe) params.tensor_buft_overrides = kExpertsOnCpu.data();
-  llama_model* weights = llama_model_load_from_file(name.c_str(), params);
-  if (weights == nullptr) throw llama_failure(model, "load it");
-  return weights;
-}
-
 // The successor of this call is not in b9222.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -58,7 +41,7 @@ bool decode_batch(llama_context* context, const llama_batch& batch) {
 Runner::Runner(const Model& model, const RunnerOptions& options, Products products)
     : model_(model),
       threads_(thread_count(options.threads)),
-      weights_(load_weights(model, options), llama_model_free),
+      weights_(load(options, products), llama_model_free),
       tokenizer_(weights_.get()),
       watch_(model, llama_model_n_embd(weights_.get()), products == Products::kBlas, threads_),
       context_(nullptr, llama_free) {
@@ -66,6 +49,26 @@ Runner::Runner(const Model& model, const RunnerOptions& options, Products produc
     throw Error(ErrorCode::kUnsupported,
                 fmt::format("{}: models with an encoder cannot be run", name()));
   }
+}
+
+Runner::~Runner() = default;
+
+llama_model* Runner::load(const RunnerOptions& options, Products products) {
+  // llama.cpp aborts on a model without a vocabulary once it is asked for tokens.
+  if (!model_.metadata().contains("tokenizer.ggml.tokens")) {
+    throw Error(ErrorCode::kUnsupported,
+                fmt::format("{}: the model has no tokenizer, so it cannot read a text", name()));
+  }
+  start_llama();
+  llama_model_params params = llama_model_default_params();
+  params.n_gpu_layers = options.gpu_layers.value_or(params.n_gpu_layers);
+  static const std::array<llama_model_tensor_buft_override, 2> kExpertsOnCpu = {
+      {{R"(\.ffn_\w+_(ch)?exps)", ggml_backend_cpu_buffer_type()}, {nullptr, nullptr}}};
+  if (options.cpu_moe) params.tensor_buft_overrides = kExpertsOnCpu.data();
+  has_prediction_layer_ = products == Products::kBlas && PredictionLayer::request(model_, params);
+  llama_model* weights = llama_model_load_from_file(name().c_str(), params);
+  if (weights == nullptr) throw llama_failure(model_, "load it");
+  return weights;
 }
 
 std::uint32_t Runner::longest_context() const {
@@ -93,8 +96,17 @@ const std::vector<SharedInput>& Runner::inputs() {
     for (std::uint32_t i = 0; i < std::min(longest_context(), 32U); ++i)
       batch.push_back({0, {0, i}});
     open_slots(1, batch.size());
+    if (has_prediction_layer_) PredictionLayer::keep_states(context_.get());
     watch_.begin_survey();
     run_batch(batch, 1, nullptr, {});
+    if (has_prediction_layer_ && watch_.offers_state()) {
+      // Anew, with that layer.
+      predicts_ = true;
+      slots_ = 0;
+      open_slots(1, batch.size());
+      watch_.begin_survey();
+      run_batch(batch, 1, nullptr, {});
+    }
     watch_.end_survey();
     knows_inputs_ = true;
   }
@@ -103,6 +115,7 @@ const std::vector<SharedInput>& Runner::inputs() {
 
 void Runner::open_slots(std::size_t slots, std::size_t length) {
   if (slots <= slots_ && length <= slot_length_) return;
+  prediction_.reset();
   context_.reset();
   slots_ = 0;
   length = (length + 255) / 256 * 256;  // As libllama pads it.
@@ -116,6 +129,7 @@ void Runner::open_slots(std::size_t slots, std::size_t length) {
   params.cb_eval_user_data = &watch_;
   context_.reset(llama_init_from_model(weights_.get(), params));
   if (!context_) throw llama_failure(model_, "run it");
+  if (predicts_) prediction_ = PredictionLayer::open(weights_.get(), context_.get(), params);
   slots_ = slots;
   slot_length_ = length;
 }
@@ -193,10 +207,20 @@ void Runner::run_batch(std::span<const Step> batch, std::size_t slots, Observer*
 
   if (observer) observer->begin_batch(places);
   watch_.begin(std::move(numbers), observer, !wanted.empty());
-  const bool went_well = decode_batch(
-      context_.get(), {static_cast<std::int32_t>(count), tokens.data(), nullptr, positions.data(),
-                       ones.data(), slot_lists.data(), outputs.data()});
+  const llama_batch entries = {static_cast<std::int32_t>(count),
+                               tokens.data(),
+                               nullptr,
+                               positions.data(),
+                               ones.data(),
+                               slot_lists.data(),
+                               outputs.data()};
+  bool went_well = decode_batch(context_.get(), entries);
   watch_.end();
+  if (went_well && prediction_ && (observer || !knows_inputs_)) {
+    watch_.begin_prediction();
+    went_well = prediction_->follow(entries);
+    watch_.end();
+  }
   if (!went_well) throw llama_failure(model_, "run it");
 
   std::vector<LogitsSink::Row> rows;

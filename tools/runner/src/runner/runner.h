@@ -19,6 +19,8 @@ struct llama_context;
 
 namespace quantmill {
 
+class PredictionLayer;
+
 /// Who multiplies the weights.
 enum class Products : std::uint8_t {
   kLlama,  ///< libllama, as it does for its users.
@@ -46,6 +48,7 @@ class Runner {
 
   /// Loads the file of `model`, which must outlive it. Throws kUnsupported with llama.cpp's reason.
   Runner(const Model& model, const RunnerOptions& options, Products products);
+  ~Runner();
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
@@ -60,7 +63,8 @@ class Runner {
   /// What to throw for logits that have no softmax.
   Error not_finite() const;
 
-  /// The first call finds them, by running a few tokens.
+  /// The first call finds them, by running a few tokens. With Products::kBlas they include those
+  /// of a prediction layer, where libllama can run it.
   const std::vector<SharedInput>& inputs();
 
   /// Runs whole sequences, each with no memory of the others, and numbers them from
@@ -76,6 +80,7 @@ class Runner {
   void step(std::span<const Step> steps, Observer* observer, const LogitsSink& sink);
 
  private:
+  llama_model* load(const RunnerOptions& options, Products products);
   /// Runs equally many tokens in each of the first `slots`, one slot's after the other's. Every
   /// kind of libllama's memory takes such a batch whole and in this order, so rows can be told by
   /// their place.
@@ -84,11 +89,14 @@ class Runner {
 
   const Model& model_;
   int threads_;
+  bool has_prediction_layer_ = false;
   std::unique_ptr<llama_model, void (*)(llama_model*)> weights_;
   ModelTokenizer tokenizer_;
   GraphWatch watch_;
   bool knows_inputs_ = false;
+  bool predicts_ = false;
   std::unique_ptr<llama_context, void (*)(llama_context*)> context_;
+  std::unique_ptr<PredictionLayer> prediction_;
   std::size_t slots_ = 0;
   std::size_t slot_length_ = 0;
 };
