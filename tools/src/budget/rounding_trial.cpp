@@ -105,6 +105,30 @@ ColumnWeights column_weights(const Importance& entry, const Shape& shape, std::u
   return weights;
 }
 
+constexpr std::size_t kShortInputBlock = 32;
+constexpr std::size_t kLongInputBlock = 256;
+
+/// The squared error of a row's product if inputs with these mean squares are rounded in blocks,
+/// each in 127 steps up to its largest.
+double input_error(std::span<const float> row, std::span<const float> squares, std::size_t block) {
+  // Of normal values, the largest square in a block is about this many mean ones.
+  const double spread = block == kShortInputBlock ? 5.7 : 9.3;
+  double error = 0;
+  for (std::size_t first = 0; first + block <= squares.size(); first += block) {
+    double weights = 0;
+    double total = 0;
+    double largest = 0;
+    for (std::size_t i = first; i < first + block; ++i) {
+      weights += double{row[i]} * row[i];
+      total += squares[i];
+      largest = std::max<double>(largest, squares[i]);
+    }
+    largest += spread * (total - largest) / static_cast<double>(block);
+    error += weights * largest / (12 * 127 * 127);
+  }
+  return error;
+}
+
 void append(std::vector<float>& all, std::span<const float> more) {
   all.insert(all.end(), more.begin(), more.end());
 }
@@ -130,6 +154,11 @@ RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* impor
       weights_of = matrix;
     }
     signal.add(values, values, weights.clipped);
+    // A guess knows the gains, and the encoder's weights also how huge the inputs behind them get.
+    const std::span squares =
+        importance != nullptr && importance->guessed ? weights.for_encoder : weights.importance;
+    short_block_error_ += input_error(values, squares, kShortInputBlock);
+    long_block_error_ += input_error(values, squares, kLongInputBlock);
     append(values_, values);
     append(importance_, weights.importance);
     append(encoder_weights_, weights.for_encoder);
@@ -139,6 +168,12 @@ RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* impor
     }
   }
   squared_signal_ = signal.squared_signal / static_cast<double>(rows_);
+}
+
+double RoundingTrial::squared_input_error(DType type) const noexcept {
+  if (!is_quantized(type)) return 0;
+  return (block_values(type) == kLongInputBlock ? long_block_error_ : short_block_error_) /
+         static_cast<double>(rows_);
 }
 
 std::optional<double> RoundingTrial::squared_error(DType type, Effort effort) const {

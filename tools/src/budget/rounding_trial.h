@@ -21,6 +21,10 @@ class RoundingTrial {
   /// the values are too large for the type, whose blocks must divide the rows.
   std::optional<double> squared_error(DType type, Effort effort) const;
 
+  /// What llama.cpp adds to that on a CPU, where it rounds the input to 8 bits: in blocks of 256
+  /// for types with such blocks, and of 32 for the other quantized ones. Zero without importance.
+  double squared_input_error(DType type) const noexcept;
+
   /// The square of that product, with the largest inputs clipped. Those are mostly a constant
   /// offset, against which every error would look small.
   double squared_signal() const noexcept { return squared_signal_; }
@@ -35,6 +39,8 @@ class RoundingTrial {
   std::vector<float> pivots_;
   std::vector<float> joint_pivots_;
   double squared_signal_ = 0;
+  double short_block_error_ = 0;
+  double long_block_error_ = 0;
 };
 
 }  // namespace quantmill

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "budget/rounding_trial.h"
+#include "text/ascii.h"
 
 namespace quantmill {
 namespace {
@@ -25,12 +26,32 @@ constexpr double whole_role_factor(Role role) {
     case Role::kKey:
     case Role::kQuery:
       return 0.25;
+    // In hybrids these two are reported to carry about a fifth of the loss.
+    case Role::kStateSpace:
+      return 0.9;
+    case Role::kAttentionGate:
+      return 0.4;
     default:
       return 0;
   }
 }
 constexpr double kAllLayers = 6;
 constexpr double kEmbeddingFactor = 0.3;
+/// Errors in a prediction layer only make fewer of its drafts pass.
+constexpr double kPredictionLayerFactor = 0.25;
+
+/// A matrix's part among those of its role. Shared experts lose about half of what all routed ones
+/// do. State-space matrices differ widely in size, and one four times as large matters twice as
+/// much.
+double share_in_role(const WeightMatrix& matrix) {
+  if (matrix.traits.role == Role::kStateSpace)
+    return std::sqrt(static_cast<double>(matrix.traits.shape.elements()));
+  return contains(matrix.name, "_shexp") ? 0.5 : 1;
+}
+
+bool is_fused_gate_and_up(const WeightMatrix& matrix) {
+  return contains(matrix.name, "ffn_gate_up");
+}
 
 /// Noise of variance v on the logits would add v·(1 − Σp²)/2, or 0.4·v on prose. GPT-2 shows about
 /// half of that.
@@ -44,6 +65,12 @@ constexpr double kMostLogitVariance = 40;
 bool looks_like_vocabulary(const TensorTraits& tensor) {
   return tensor.role == Role::kOther && !tensor.layer && tensor.shape.rank() == 2 &&
          tensor.shape.rows() >= 30'000 && tensor.shape.rows() > 4 * tensor.shape.row_length();
+}
+
+/// The embedding for each layer has the output's role in a tied model, but never serves as one.
+bool is_only_looked_up(const WeightMatrix& matrix) {
+  return matrix.traits.role == Role::kEmbedding ||
+         (matrix.traits.is_embedding && matrix.name.starts_with("per_layer"));
 }
 
 bool is_at_either_end(const TensorTraits& tensor) {
@@ -64,12 +91,22 @@ double nominal_error(DType type) {
 TableLossModel::TableLossModel(std::span<const WeightMatrix> model, Effort effort)
     : effort_(std::min(effort, Effort::kNormal)) {
   for (const WeightMatrix& matrix : model) {
+    if (contains(matrix.name, ".nextn.")) prediction_layers_.insert(matrix.traits.layer);
+  }
+  for (const WeightMatrix& matrix : model) {
     const TensorTraits& tensor = matrix.traits;
     if (is_at_either_end(tensor)) continue;
-    counts_[tensor.role] += 1;
+    const auto count_in = [&](Role role) {
+      roles_[role].shares += share_in_role(matrix);
+      roles_[role].layers.insert(tensor.layer);
+    };
+    count_in(tensor.role);
+    if (is_fused_gate_and_up(matrix)) count_in(Role::kUp);
     matrices_ += 1;
     weights_ += static_cast<double>(tensor.shape.elements());
-    if (tensor.layer) layers_ = std::max(layers_, *tensor.layer + 1.0);
+    if (tensor.layer && !prediction_layers_.contains(tensor.layer)) {
+      layers_ = std::max(layers_, *tensor.layer + 1.0);
+    }
   }
 }
 
@@ -79,12 +116,16 @@ std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& ma
   // Rows of zeros say nothing of the other rows.
   const bool is_blank = trial.squared_signal() == 0;
   const double signal = is_blank ? 1 : trial.squared_signal();
+  const bool is_multiplied = !is_only_looked_up(matrix);
   std::vector<std::optional<double>> losses;
   for (const DType type : types) {
     std::optional<double> loss = type == matrix.own_type ? 0.0
                                  : is_blank              ? nominal_error(type)
                                                          : trial.squared_error(type, effort_);
-    if (loss) loss = factor_of(matrix, signal) * *loss / signal;
+    if (loss) {
+      loss = factor_of(matrix, signal) *
+             (*loss + (is_blank || !is_multiplied ? 0 : trial.squared_input_error(type))) / signal;
+    }
     losses.push_back(loss);
   }
   return losses;
@@ -92,7 +133,7 @@ std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& ma
 
 double TableLossModel::factor_of(const WeightMatrix& matrix, double squared_signal) const {
   const TensorTraits& tensor = matrix.traits;
-  if (tensor.role == Role::kEmbedding) return kEmbeddingFactor;
+  if (is_only_looked_up(matrix)) return kEmbeddingFactor;
   if (is_at_either_end(tensor)) {
     const double variance =
         matrix.importance != nullptr
@@ -100,29 +141,40 @@ double TableLossModel::factor_of(const WeightMatrix& matrix, double squared_sign
             : kUsualLogitVariance;
     return kLogitNoiseFactor * variance + (tensor.is_embedding ? kEmbeddingFactor : 0);
   }
-  if (tensor.role != Role::kOther) return role_factor(tensor.role) * depth_factor(tensor);
+  const double depth =
+      prediction_layers_.contains(tensor.layer) ? kPredictionLayerFactor : depth_factor(tensor);
+  if (tensor.role != Role::kOther) return role_factor(matrix) * depth;
   // Among the known roles, a matrix four times as large matters about twice as much.
   const double size = static_cast<double>(tensor.shape.elements()) / (weights_ / matrices_);
-  return kAllLayers / matrices_ * std::sqrt(size);
+  return kAllLayers / matrices_ * std::sqrt(size) * depth;
 }
 
-double TableLossModel::role_factor(Role role) const {
-  const auto if_absent = [&](Role other) {
-    return counts_.contains(other) ? 0 : whole_role_factor(other);
+double TableLossModel::role_factor(const WeightMatrix& matrix) const {
+  const auto part_of = [&](Role own, Role done) {
+    const RoleTotal& total = roles_.at(own);
+    // A role that few layers have, as attention in a hybrid, matters more in each, up to a point.
+    const double rarity = std::max(1.0, layers_ / 4 / static_cast<double>(total.layers.size()));
+    return whole_role_factor(done) * share_in_role(matrix) / total.shares / rarity;
   };
-  double whole = whole_role_factor(role);
+  const Role role = matrix.traits.role;
+  const auto if_absent = [&](Role other) {
+    return roles_.contains(other) ? 0 : part_of(role, other);
+  };
   // A fused matrix does the work of those that the model lacks.
-  if (role == Role::kUp) whole += if_absent(Role::kGate);
-  if (role == Role::kValue) whole += if_absent(Role::kQuery) + if_absent(Role::kKey);
-  // A role that few layers have, as attention in a hybrid, matters more in each, up to a point.
-  return whole / std::max(counts_.at(role), layers_ / 4);
+  double factor = part_of(role, role);
+  if (is_fused_gate_and_up(matrix)) factor += part_of(Role::kUp, Role::kUp);
+  if (role == Role::kUp) factor += if_absent(Role::kGate);
+  if (role == Role::kValue) factor += if_absent(Role::kQuery) + if_absent(Role::kKey);
+  return factor;
 }
 
 /// What writes to the residual stream matters more toward both ends, and most at the very ends.
 /// GPT-2 is flatter than this, and SmolLM2 steeper.
 double TableLossModel::depth_factor(const TensorTraits& tensor) const {
   const Role role = tensor.role;
-  if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kValue) return 1;
+  if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kValue ||
+      role == Role::kOther)
+    return 1;
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
   const double square = from_middle * from_middle;
   const double eighth_power = square * square * square * square;

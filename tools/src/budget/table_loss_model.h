@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include <set>
 #include "quantmill/tools/budget/loss_model.h"
 
 namespace quantmill {
@@ -21,11 +22,18 @@ class TableLossModel final : public LossModel {
  private:
   /// The divergence for each unit of squared relative error.
   double factor_of(const WeightMatrix& matrix, double squared_signal) const;
-  double role_factor(Role role) const;
+  double role_factor(const WeightMatrix& matrix) const;
   double depth_factor(const TensorTraits& tensor) const;
 
+  /// The matrices of one role between the embedding and the output.
+  struct RoleTotal {
+    double shares = 0;
+    std::set<std::optional<std::uint32_t>> layers;
+  };
+
   Effort effort_;
-  std::map<Role, double> counts_;  ///< Of the matrices between the embedding and the output.
+  std::map<Role, RoleTotal> roles_;
+  std::set<std::optional<std::uint32_t>> prediction_layers_;
   double matrices_ = 0;
   double weights_ = 0;
   double layers_ = 0;

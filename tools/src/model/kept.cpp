@@ -67,7 +67,7 @@ bool has_any_part(std::string_view name, std::string_view parts) noexcept {
 bool looks_like_kernel(std::string_view name, const Shape& shape) noexcept {
   const std::size_t rank = shape.rank();
   if (rank > 3 && shape.matrices() > shape[rank - 3]) return true;
-  if (role_of(name) != Role::kOther) return false;
+  if (is_preset_role(role_of(name))) return false;
   // Any one of these signs is also found in matrices of weights.
   return int{shape.matrices() > 1} + int{shape.row_length() < kShortestRow} +
              int{contains(name, "conv")} >=

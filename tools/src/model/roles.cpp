@@ -24,6 +24,8 @@ constexpr RolePart kRoleParts[] = {
     {"ffn_up", Role::kUp},
     {"ffn_gate", Role::kGate},
     {"ffn_down", Role::kDown},
+    {"attn_gate.weight", Role::kAttentionGate},
+    {".ssm_", Role::kStateSpace},
 };
 
 }  // namespace
@@ -40,8 +42,9 @@ Role role_of(std::string_view tensor_name) noexcept {
 }
 
 std::string_view role_name(Role role) noexcept {
-  constexpr std::array kNames{"output",   "embedding", "value", "key",  "query",
-                              "attn-out", "up",        "gate",  "down", "other"};
+  constexpr std::array kNames{"output", "embedding",   "value",     "key",
+                              "query",  "attn-out",    "up",        "gate",
+                              "down",   "state-space", "attn-gate", "other"};
   return kNames[static_cast<std::size_t>(role)];
 }
 

@@ -40,9 +40,10 @@ LegalTypes legal_types(const Candidate& candidate, const ModelTraits& model,
     if (can_hold_weights(tensor.type)) allowed = {tensor.type};
     std::ranges::remove_copy(usual_types(), std::back_inserter(allowed), tensor.type);
     std::erase_if(allowed, [&](DType type) {
-      return type != tensor.type && ((candidate.needs_eight_bits && bits_per_value(type) < 8) ||
-                                     (model.diffusion && !diffusion_decodes_quickly(type)) ||
-                                     (candidate.tiny && !candidate.tiny->fit(type)));
+      return type != tensor.type &&
+             (((candidate.needs_eight_bits || candidate.is_cheap) && bits_per_value(type) < 8) ||
+              (model.diffusion && !diffusion_decodes_quickly(type)) ||
+              (candidate.tiny && !candidate.tiny->fit(type)));
     });
     if (candidate.tiny && tensor.type == DType::F32) allowed.push_back(DType::BF16);
   }

@@ -15,7 +15,7 @@ namespace quantmill {
 void convert_into(const Tensor& source, DType type, std::span<std::byte> target,
                   const EncodeOptions& options = {});
 
-/// A new tensor of `type`, made on `threads` OpenMP threads (0 for OpenMP's default). The
+/// A new tensor of `type`, made on `threads` OpenMP threads (0 for the default). The
 /// importance covers one row, or one row for each matrix of a stack. A tensor of that type is
 /// returned as it is.
 Tensor convert(const Tensor& source, DType type, const EncodeOptions& options = {},

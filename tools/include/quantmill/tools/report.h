@@ -13,7 +13,7 @@ namespace quantmill {
 struct ReportOptions {
   /// Lets the page replace a file whose name does not end in .html or .htm.
   bool force = false;
-  /// For measuring. Zero or less means OpenMP's default.
+  /// For measuring. Zero or less means the default.
   int threads = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <map>
 
+#include <functional>
 #include "importance/output_importance.h"
 #include "model/architectures.h"
 #include "model/diffusion.h"
@@ -17,6 +18,8 @@ namespace {
 
 /// The share of a model's weights that is too small to matter for its size.
 constexpr double kNegligibleShare = 0.01;
+/// The share that adds under 1% to a model of 2 bits if it gets 8.
+constexpr double kCheapShare = 0.003;
 
 void keep(Candidate& candidate, const Kept& kept) {
   candidate.is_weights = kept.what.empty();
@@ -33,8 +36,11 @@ Kept kept_kind_of(const PlannedTensor& tensor, const ModelTraits& model) {
   return {what, !what.empty()};
 }
 
-/// Keeps the smallest kinds of matrices that have no role. Any might be an element-wise operand.
-void keep_small_unknown_matrices(std::vector<Candidate>& candidates) {
+/// The matrices of the smallest kinds that `may_be` lets through, as many as have `share` of the
+/// model's weights. A kind is a name in any layer.
+template <class Predicate>
+std::vector<Candidate*> smallest_matrices(std::vector<Candidate>& candidates, double share,
+                                          const Predicate& may_be) {
   struct Kind {
     double weights = 0;
     std::vector<Candidate*> members;
@@ -43,8 +49,8 @@ void keep_small_unknown_matrices(std::vector<Candidate>& candidates) {
   double allowance = 0;
   for (Candidate& candidate : candidates) {
     const auto weights = static_cast<double>(candidate.traits.shape.elements());
-    allowance += kNegligibleShare * weights;
-    if (!candidate.is_weights || candidate.traits.role != Role::kOther) continue;
+    allowance += share * weights;
+    if (!candidate.is_weights || !may_be(candidate.traits)) continue;
     std::string name = candidate.tensor.name;
     std::erase_if(name, [](unsigned char letter) { return std::isdigit(letter) != 0; });
     Kind& kind = by_name[name];
@@ -53,10 +59,28 @@ void keep_small_unknown_matrices(std::vector<Candidate>& candidates) {
   }
   std::multimap<double, const Kind*> by_size;
   for (const auto& [name, kind] : by_name) by_size.emplace(kind.weights, &kind);
+  std::vector<Candidate*> smallest;
   for (const auto& [weights, kind] : by_size) {
     allowance -= weights;
-    if (allowance < 0) return;
-    for (Candidate* member : kind->members) keep(*member, {"small, and of no known role", true});
+    if (allowance < 0) break;
+    smallest.insert(smallest.end(), kind->members.begin(), kind->members.end());
+  }
+  return smallest;
+}
+
+void mark_small_matrices(std::vector<Candidate>& candidates, const ModelTraits& model) {
+  if (has_unknown_architecture(model)) {
+    // Any of these might be an element-wise operand.
+    const auto has_no_role = [](const TensorTraits& traits) {
+      return !is_preset_role(traits.role);
+    };
+    for (Candidate* small : smallest_matrices(candidates, kNegligibleShare, has_no_role)) {
+      keep(*small, {"small, and of no known role", true});
+    }
+  }
+  for (Candidate* small :
+       smallest_matrices(candidates, kCheapShare, std::mem_fn(&TensorTraits::is_in_layers))) {
+    small->is_cheap = true;
   }
 }
 
@@ -108,7 +132,7 @@ std::vector<Candidate> candidates_of(std::vector<PlannedTensor> tensors, const S
   std::ranges::sort(candidates, {}, [](const Candidate& candidate) {
     return std::pair(candidate.traits.layer, std::string_view(candidate.tensor.name));
   });
-  if (has_unknown_architecture(model)) keep_small_unknown_matrices(candidates);
+  mark_small_matrices(candidates, model);
   count_roles(candidates);
   for (Candidate& candidate : candidates) {
     const TensorTraits& traits = candidate.traits;

@@ -21,6 +21,8 @@ struct Candidate {
   /// Whether it is a matrix that is kept unless a rule names it.
   bool is_spared = false;
   bool needs_eight_bits = false;
+  /// Whether it is so small that a size target gives it 8 bits too: cheap to keep, costly to ruin.
+  bool is_cheap = false;
   /// Its entry in the imatrix, or null.
   ImportancePtr importance = {};
   /// What to use where that is missing, or null.

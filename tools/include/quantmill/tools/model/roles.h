@@ -20,13 +20,19 @@ enum class Role : std::uint8_t {
   kUp,
   kGate,
   kDown,
+  kStateSpace,
+  kAttentionGate,
   kOther,
 };
 
 Role role_of(std::string_view tensor_name) noexcept;
 
-/// "output", "embedding", "value", "key", "query", "attn-out", "up", "gate", "down" or "other".
+/// "output", "embedding", "value", "key", "query", "attn-out", "up", "gate", "down", "state-space",
+/// "attn-gate" or "other".
 std::string_view role_name(Role role) noexcept;
+
+/// Whether llama-quantize has this role too. To it, the rest are all "other".
+constexpr bool is_preset_role(Role role) noexcept { return role < Role::kStateSpace; }
 
 /// The N of a name that starts with "blk.N.".
 std::optional<std::uint32_t> layer_of(std::string_view tensor_name) noexcept;
