@@ -42,7 +42,7 @@ def test_any_layer_may_go_where_no_period_is_in_force(quantmill):
     write("olmo2", 8)
     assert quantmill(*command([1])).stderr == ""
     write("gemma3", 4, {"attention.sliding_window_pattern": [True, False, True, False]})
-    assert quantmill(*command([1])).stderr == ""
+    assert quantmill(*command([1]), "--force").stderr == ""
     assert keys_of("out.gguf")["gemma3.attention.sliding_window_pattern"][1] == [True, True, False]
 
 
