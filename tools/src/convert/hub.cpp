@@ -74,4 +74,14 @@ std::filesystem::path local_model_path(const std::filesystem::path& path) {
   return path;
 }
 
+std::optional<std::string> cached_model_id(const std::filesystem::path& folder) {
+  constexpr std::string_view kCached = "models--";
+  const bool is_snapshot = folder.parent_path().filename() == "snapshots";
+  std::string id = (is_snapshot ? folder.parent_path().parent_path() : folder).filename().string();
+  if (!id.starts_with(kCached)) return std::nullopt;
+  id.erase(0, kCached.size());
+  if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
+  return id;
+}
+
 }  // namespace quantmill

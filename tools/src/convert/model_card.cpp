@@ -9,6 +9,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
 
+#include "convert/hub.h"
 #include "convert/tokenizer/tokenizer.h"
 #include "quantmill/tensor/text.h"
 #include "text/ascii.h"
@@ -124,14 +125,8 @@ std::string model_id_of(const Folder& folder, const Json& config) {
   std::error_code ignored;
   std::filesystem::path path = std::filesystem::absolute(folder.path(), ignored).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  constexpr std::string_view kCached = "models--";
-  std::string id = path.parent_path().parent_path().filename().string();
-  if (path.parent_path().filename() == "snapshots" && id.starts_with(kCached)) {
-    id.erase(0, kCached.size());
-    if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
-    return printable(id);
-  }
-  id = path.filename().string();
+  if (const auto cached = cached_model_id(path)) return printable(*cached);
+  const std::string id = path.filename().string();
   const bool is_commit = id.size() == 40 && id.find_first_not_of("0123456789abcdef") == id.npos;
   const auto origin =
       config["_name_or_path"].is_string() ? config["_name_or_path"].as<std::string_view>() : "";

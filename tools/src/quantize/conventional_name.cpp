@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "convert/hub.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tools/quantize.h"
 #include "text/ascii.h"
@@ -10,7 +11,9 @@ namespace quantmill {
 std::string conventional_name(const std::filesystem::path& input, std::string_view label) {
   // For a folder of safetensors, the folder's name.
   std::filesystem::path name = std::filesystem::absolute(input).lexically_normal();
-  name = (name.has_filename() ? name : name.parent_path()).filename();
+  if (!name.has_filename() || name.filename() == "config.json") name = name.parent_path();
+  if (const auto id = cached_model_id(name)) name = *id;
+  name = name.filename();
   std::string stem = name.string();
   if (const auto shard = ShardName::parse(name)) stem = shard->prefix;
   for (const std::string_view extension : {".json", ".index", ".safetensors", ".gguf"}) {
