@@ -142,7 +142,7 @@ def test_a_folder_is_converted_without_loss_and_nothing_stays(
     quantmill("quantize", folder, "exact.gguf", "F32")
     assert evaluation(folder, "exact.gguf", "--chunks", 2, env=temporary)["files"][0]["kld"] == 0
     assert "vocabulary" in run_eval(folder, llama, env=temporary, status=1).stderr
-    assert os.listdir("temporary") == []
+    assert not any(Path("temporary").iterdir())
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
@@ -164,4 +164,4 @@ def test_a_stopped_run_leaves_no_model_for_good(
         process.wait()
     if stop == signal.SIGKILL:
         evaluation(folder, "q.gguf", "--chunks", 1, env=temporary)
-    assert os.listdir("temporary") == []
+    assert not any(Path("temporary").iterdir())

@@ -76,13 +76,16 @@ const NamedTensor* GraphWatch::weight_of(const ggml_tensor* node) const {
   return input->type == GGML_TYPE_F32 && node->src[0]->ne[3] == 1 ? model_.find(name) : nullptr;
 }
 
+bool GraphWatch::fits_residual(const ggml_tensor* tensor) const {
+  return tensor->type == GGML_TYPE_F32 && tensor->ne[0] == width_ && ggml_is_contiguous(tensor) &&
+         ggml_nrows(tensor) == std::ssize(tokens_);
+}
+
 // A norm that overwrites its input, or that follows a product, is that of a branch.
 bool GraphWatch::reads_residual(const ggml_tensor* node) const {
   if (node->op != GGML_OP_RMS_NORM && node->op != GGML_OP_NORM) return false;
   const ggml_tensor* stream = node->src[0];
-  return stream->type == GGML_TYPE_F32 && stream->ne[0] == width_ && ggml_is_contiguous(stream) &&
-         ggml_nrows(stream) == std::ssize(tokens_) && stream->data != node->data &&
-         stream->op != GGML_OP_MUL_MAT;
+  return fits_residual(stream) && stream->data != node->data && stream->op != GGML_OP_MUL_MAT;
 }
 
 bool GraphWatch::wants(ggml_tensor* node) {
@@ -118,6 +121,13 @@ void GraphWatch::visit(const ggml_tensor* node) {
   if (is_ours_) product_.compute(node, threads_);
   if (!input_) return;
   const std::size_t input = *input_;
+  // Where norms come after the branches, as in OLMo, weights read the stream itself: the sum of
+  // two such tensors, and not of one and a bias.
+  if (const ggml_tensor* x = node->src[1]; x->op == GGML_OP_ADD && fits_residual(x) &&
+                                           x->src[1]->op != GGML_OP_NONE &&
+                                           fits_residual(x->src[1])) {
+    show_residual(x);
+  }
   for (std::size_t matrix = 0; matrix < inputs_[input].matrices; ++matrix) {
     if (product_.tokens(matrix).empty()) continue;
     observer_->see_rows(input, matrix, product_.rows(matrix), product_.tokens(matrix));

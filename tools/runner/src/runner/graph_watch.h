@@ -44,6 +44,7 @@ class GraphWatch {
   };
 
   const NamedTensor* weight_of(const ggml_tensor* node) const;
+  bool fits_residual(const ggml_tensor* tensor) const;
   bool reads_residual(const ggml_tensor* node) const;
   bool wants(ggml_tensor* node);
   void visit(const ggml_tensor* node);

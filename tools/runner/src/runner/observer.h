@@ -28,8 +28,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void begin_batch(std::span<const TokenPlace> tokens) = 0;
-  /// Each token's mean square of the residual stream, wherever a norm reads it and leaves it in
-  /// use: about twice a layer, before the products that follow that norm.
+  /// Each token's mean square of the residual stream, wherever a branch begins: about twice a
+  /// layer, before that branch's products. The last norm, which works in place, does not count.
   virtual void see_residual(std::span<const float> mean_squares) = 0;
   /// Whole rows for one matrix of one of Runner::inputs(), and the batch's token of each row.
   virtual void see_rows(std::size_t input, std::size_t matrix, std::span<const float> rows,

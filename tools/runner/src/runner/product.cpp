@@ -16,9 +16,14 @@ bool is_on_host(const ggml_tensor* tensor) {
   return buffer != nullptr && ggml_backend_buffer_is_host(buffer);
 }
 
-/// Which of a batch's `count` tokens a row of x belongs to. Tokens run along one dimension or two
-/// neighbours, and the others are heads or streams.
-std::int64_t token_of_row(const ggml_tensor* x, std::int64_t row, std::int64_t count) {
+/// Which of a batch's `count` tokens a row of the node's input belongs to. Tokens run along one
+/// dimension or two, and the others are heads or streams.
+std::int64_t token_of_row(const ggml_tensor* node, std::int64_t row, std::int64_t count) {
+  const ggml_tensor* x = node->src[1];
+  // With a matrix for each head, the heads lie between a sequence's tokens and the sequences.
+  if (node->src[0]->ne[2] > 1 && x->ne[1] * x->ne[3] == count) {
+    return row / (x->ne[1] * x->ne[2]) * x->ne[1] + row % x->ne[1];
+  }
   if (x->ne[1] == count || x->ne[1] * x->ne[2] == count) return row % count;
   if (x->ne[2] == count) return row / x->ne[1] % count;
   return row * count / ggml_nrows(x);
@@ -74,7 +79,7 @@ void Product::list_rows(const ggml_tensor* node, std::span<const std::uint32_t> 
   }
   for (std::int64_t row = 0; row < ggml_nrows(x); ++row) {
     const std::int64_t plane = row / x->ne[1] % x->ne[2];
-    add(plane * node->src[0]->ne[2] / x->ne[2], token_of_row(x, row, count),
+    add(plane * node->src[0]->ne[2] / x->ne[2], token_of_row(node, row, count),
         row % x->ne[1] * x->nb[1] + plane * x->nb[2] + row / x->ne[1] / x->ne[2] * x->nb[3]);
   }
 }
