@@ -21,6 +21,11 @@ bool must_be_f32(std::string_view name, const Shape& shape) {
          std::ranges::any_of(kEndings, [&](const char* end) { return name.ends_with(end); });
 }
 
+/// The same values, which no plan can then repack in the type that they were stored in.
+SourcePtr only_as_f32(SourcePtr values) {
+  return scaled(std::move(values), stored({"one", Tensor::from_values({1}, std::array{1.0F})}));
+}
+
 std::string bias_name(std::string_view weight) {
   return fmt::format("{}.bias", weight.substr(0, weight.rfind('.')));
 }
@@ -120,11 +125,14 @@ class TensorRules {
   void append(SourceTensor tensor, std::string_view name) const {
     std::vector<SourceTensor>& tensors = conversion_.result.tensors;
     tensor.name = target_prefix_ + std::string(name);
+    if (must_be_f32(tensor.name, tensor.shape())) {
+      tensor.values = only_as_f32(tensor.values);
+      tensor.kept_type = DType::F32;
+    }
     if (!tensors.empty() && tensors.back().name == tensor.name) {
       tensors.back().values = concatenate(std::array{tensors.back().values, tensor.values}, 0);
       return;
     }
-    if (must_be_f32(tensor.name, tensor.shape())) tensor.kept_type = DType::F32;
     // The folder's shards say nothing about the output's.
     tensor.shard = 0;
     tensor.offset = 0;
