@@ -70,3 +70,19 @@ def cached_result(recipe: Recipe, compute: Callable[[], dict[str, Any]]) -> dict
         path.write_text(json.dumps(compute()))
 
     return dict(json.loads(cached_file(f"results/{key(recipe)}.json", [], make).read_text()))
+
+
+def cached_results(
+    recipes: Sequence[Recipe], compute: Callable[[list[int]], list[dict[str, Any]]]
+) -> list[dict[str, Any]]:
+    """The same for several, of which one call computes all that are missing, given their places."""
+    missing = [
+        place
+        for place, recipe in enumerate(recipes)
+        if not (CACHE / f"results/{key(recipe)}.json").exists()
+    ]
+    fresh = dict(zip(missing, compute(missing), strict=True)) if missing else {}
+    return [
+        cached_result(recipe, functools.partial(fresh.__getitem__, place))
+        for place, recipe in enumerate(recipes)
+    ]

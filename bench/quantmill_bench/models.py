@@ -1,14 +1,16 @@
-"""The benchmark's models and texts, and llama.cpp's verdict on a quantized file."""
+"""The benchmark's models and texts, and the verdict on a quantized file."""
 
 import argparse
-import re
+import json
+import shutil
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import gguf
 
-from .cache import cached_file, cached_result, key
+from .cache import cached_file, cached_result, cached_results, key
 from .programs import (
     CACHE,
     QUANTMILL,
@@ -21,6 +23,7 @@ from .programs import (
     peer_version,
     run,
 )
+from .report import Row
 from .sources import SOURCES, downloaded
 
 CONTEXT = 512
@@ -34,16 +37,6 @@ INFERENCE: Command = ("-c", CONTEXT, "-t", 1, "--fit", "off")
 def infer(program: str, *args: str | int | Path) -> str:
     result = run([judge(program), *INFERENCE, *args], ONE_THREAD)
     return result.stdout + result.stderr
-
-
-def perplexity_figure(label: str, *args: str | int | Path) -> float:
-    """The number that llama-perplexity prints after a label."""
-    # On a busy machine it may exit before its logging thread has written the last lines.
-    for _ in range(5):
-        printed = infer("llama-perplexity", *args)
-        if found := re.search(label + r"\s*(-?[\d.]+)", printed):
-            return float(found[1])
-    raise BenchError(f"llama-perplexity printed no figure after {label!r}:\n{printed[-600:]}")
 
 
 def skeleton(shape: str, layers: int | None = None) -> tuple[Path, Path]:
@@ -69,6 +62,12 @@ def source_code() -> Path:
         files,
         lambda path: path.write_bytes(b"".join(file.read_bytes() for file in files)),
     )
+
+
+def repeated_sentence() -> Path:
+    """The worst text to calibrate on."""
+    text = "The quick brown fox jumps over the lazy dog. " * 10_000
+    return cached_file("models/repeated.txt", [text], lambda path: path.write_text(text))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -142,59 +141,53 @@ class RealModel:
             lambda path: infer("llama-imatrix", *arguments, "-o", path),
         )
 
-    def calibrate_arguments(self) -> Command:
+    def calibrate_arguments(self, texts: str = "text") -> Command:
+        """`texts` is "own" for none, "text" or "text-only" for prose, or "repeated"."""
+        given: dict[str, Callable[[], Command]] = {
+            "own": lambda: [],
+            "text": lambda: [self.text("calibration")],
+            "text-only": lambda: [self.text("calibration"), "--text-only"],
+            "repeated": lambda: [repeated_sentence()],
+        }
         limits: Command = ["-c", CONTEXT, "--chunks", self.calibration_chunks]
-        return ["calibrate", self.path, self.text("calibration"), *limits]
+        return ["calibrate", self.path, *given[texts](), *limits]
 
-    def moments(self, width: int | None = None) -> Path:
-        """quantmill's own calibration, from the same tokens as imatrix()."""
+    def calibration(self, texts: str, width: int | None = None) -> Path:
         narrower: Command = ["--width", width] if width else []
-        arguments = [*self.calibrate_arguments(), *narrower]
-        # The program itself changes with every kernel, so its own sources stand for it.
-        sources = [
-            *sorted(ROOT.glob("tools/runner/src/*")),
-            *sorted(ROOT.glob("tools/src/importance/*")),
-        ]
+        arguments = [*self.calibrate_arguments(texts), *narrower]
+        # The program itself changes with every kernel, so the sources of its method stand for it.
+        folders = [ROOT / "tools/runner/src" / name for name in ("calibration", "corpus")]
+        sources = sorted(file for folder in folders for file in folder.iterdir())
         return cached_file(
-            f"models/{self.name}.moments{width or ''}.gguf",
+            f"models/{self.name}.{texts}{width or ''}.gguf",
             [peer_version(), *sources, *arguments],
             lambda path: run([QUANTMILL, *arguments, "-o", path]),
         )
 
-    def _base_arguments(self, text: str) -> Command:
-        return ["-m", self.path, "-f", self.text(text), "--chunks", self.chunks]
+    def own_imatrix(self) -> Path:
+        """A plain imatrix of the model's own text: that calibration without its companion."""
+        whole = self.calibration("own")
+        name = f"models/{self.name}.own-plain.gguf"
+        return cached_file(name, [whole], lambda path: shutil.copy(whole, path))
 
-    def base(self, text: str) -> Path:
-        """The 16-bit model's predictions. Making them checks the conversion by its perplexity."""
-        arguments = self._base_arguments(text)
+    def judged(self, files: Sequence[Path], text: str) -> list[Row]:
+        """What `quantmill eval` says of each file. Equal bytes are judged only once."""
+        flags: Command = ["--text", self.text(text), "-c", CONTEXT, "--chunks", self.chunks]
 
-        def make(path: Path) -> None:
-            label = "Final estimate: PPL ="
-            perplexity = perplexity_figure(label, *arguments, "--kl-divergence-base", path)
+        def evaluate(places: list[int]) -> list[Row]:
+            log(f"judging {len(places)} files of {self.name} on {text}")
+            command = [QUANTMILL, "eval", "--json", self.path, *(files[i] for i in places), *flags]
+            result = json.loads(run(command).stdout)
+            perplexity = result["base"]["perplexity"]
             if text == "prose" and perplexity > SOURCES[self.name].perplexity_limit:
                 raise BenchError(f"{self.name} is badly converted: its perplexity is {perplexity}")
-            path.with_suffix(".perplexity").write_text(str(perplexity))
+            return list(result["files"])
 
-        name = f"models/{self.name}.{text}.{self.chunks}.kld"
-        return cached_file(name, [peer_version(), *arguments], make)
+        recipes = [["eval", peer_version(), self.path, file, *flags] for file in files]
+        return cached_results(recipes, evaluate)
 
     def perplexity(self, text: str) -> float:
-        return float(self.base(text).with_suffix(".perplexity").read_text())
-
-    def kld(self, quantized: Path, text: str) -> float:
-        """The mean KL divergence of a file from this model. Equal bytes are judged only once."""
-
-        def compute() -> dict[str, float]:
-            log(f"judging {quantized.name} on {text}")
-            kld = perplexity_figure(
-                r"Mean\s+KLD:",
-                *("-m", quantized, "--check-tensors", "--kl-divergence"),
-                *("--kl-divergence-base", self.base(text)),
-            )
-            return {"kld": kld}
-
-        recipe: Command = ["kld", peer_version(), quantized, *self._base_arguments(text)]
-        return float(cached_result(recipe, compute)["kld"])
+        return float(self.judged([self.path], text)[0]["perplexity"])
 
     def quantized_by_peer(self, preset: str, flags: Command = ()) -> Path:
         arguments = [*flags, self.path]

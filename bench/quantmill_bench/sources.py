@@ -21,8 +21,10 @@ class Source:
 
 SOURCES = {
     "smollm2": Source("HuggingFaceTB/SmolLM2-135M-Instruct", "BF16", 35),
+    "smollm2-360m": Source("HuggingFaceTB/SmolLM2-360M-Instruct", "BF16", 35),
     "granite": Source("ibm-granite/granite-3.1-1b-a400m-instruct", "BF16", 35),
     "pythia": Source("EleutherAI/pythia-160m", "F16", 50),
+    "pythia-410m": Source("EleutherAI/pythia-410m", "F16", 50),
     "gpt2": Source("openai-community/gpt2", "F16", 50),
     "distilgpt2": Source("distilbert/distilgpt2", "F16", 75),
 }

@@ -1,6 +1,7 @@
-"""Quantizes real models in several ways, and has llama.cpp judge each file."""
+"""Quantizes real models in several ways, and judges each file in llama.cpp."""
 
 import argparse
+import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -19,23 +20,27 @@ class Mode:
     label: str
     #: Asks for the size of the peer's file, in place of the preset.
     sized: bool = False
-    #: Gives quantmill its own calibration, in place of the peer's imatrix.
-    feedback: bool = False
+    #: Gives quantmill a calibration on these texts, in place of the peer's imatrix.
+    calibration: str | None = None
 
 
 MODES = {
     "peer": Mode("llama-quantize"),
-    "preset": Mode("same preset"),
+    "preset": Mode("same imatrix"),
+    "feedback": Mode("calibrated", calibration="own"),
     "sized": Mode("same size", sized=True),
-    "feedback": Mode("same preset, feedback", feedback=True),
-    "both": Mode("same size, feedback", sized=True, feedback=True),
+    "both": Mode("same size, calibrated", sized=True, calibration="own"),
+    "text": Mode("with prose", calibration="text"),
+    "text-only": Mode("prose alone", calibration="text-only"),
+    "repeated": Mode("one sentence", calibration="repeated"),
 }
+USUAL_MODES = list(MODES)[:5]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("quality").add_argument
     add("--presets", nargs="+", type=str.upper, metavar="PRESET", help="only these presets")
-    add("--modes", nargs="+", choices=MODES, default=list(MODES), help="the peer always runs")
+    add("--modes", nargs="+", choices=MODES, default=USUAL_MODES, help="the peer always runs")
     add("--flags", type=shlex.split, default=[], help='more for quantmill: --flags="--effort best"')
     cores = len(os.sched_getaffinity(0))
     add("--jobs", type=int, default=cores, metavar="N", help="files at a time (default: all cores)")
@@ -56,45 +61,69 @@ class Trial:
     imatrix: bool = True
     flags: Command = ()
     texts: Sequence[str] = ("prose",)
+    #: Whether the imatrix is of the model's own text, and not llama-imatrix's of prose.
+    own_text: bool = False
+
+    def plain_imatrix(self) -> Path:
+        return self.model.own_imatrix() if self.own_text else self.model.imatrix()
 
     def peer_file(self) -> Path:
-        imatrix: Command = ["--imatrix", self.model.imatrix()] if self.imatrix else []
+        imatrix: Command = ["--imatrix", self.plain_imatrix()] if self.imatrix else []
         return self.model.quantized_by_peer(str(self.preset), [*imatrix, *self.flags])
 
     def command(self, output: Path, more_flags: Command = ()) -> Command:
         mode = MODES[self.mode]
         flags = [*self.flags, *more_flags]
         if self.imatrix:
-            flags += ["--imatrix", self.model.moments() if mode.feedback else self.model.imatrix()]
+            texts = mode.calibration
+            flags += ["--imatrix", self.model.calibration(texts) if texts else self.plain_imatrix()]
         if mode.sized:
             flags += ["--target-size", self.peer_file().stat().st_size]
         preset = [self.preset] if self.preset and not mode.sized else []
         return [QUANTMILL, "quantize", *flags, self.model.path, output, *preset]
 
-    def judge(self, more_flags: Command) -> Row:
-        row: Row = {"model": self.model.name, "case": self.case, "mode": self.mode}
-        row |= {"imatrix": self.imatrix, "chunks": self.model.chunks}
-        with scratch() as folder:
+    def make(self, folder: Path, more_flags: Command) -> Path:
+        if self.mode == "peer":
+            return self.peer_file()
+        file = folder / f"{self.model.name}.{self.case}.{self.mode}.gguf"
+        run(self.command(file, more_flags))
+        return file
+
+
+def judge_trials(trials: Sequence[Trial], options: argparse.Namespace) -> list[Row]:
+    """The trials are of one model, which runs once on each text for all of their files."""
+    rows: list[Row] = [
+        {"model": trial.model.name, "case": trial.case, "mode": trial.mode}
+        | {"imatrix": trial.imatrix, "chunks": trial.model.chunks}
+        for trial in trials
+    ]
+    files: dict[int, Path] = {}
+    with scratch() as folder:
+
+        def make(place: int) -> None:
             try:
-                if self.mode == "peer":
-                    file = self.peer_file()
-                else:
-                    file = folder / f"{self.model.name}.{self.case}.{self.mode}.gguf"
-                    run(self.command(file, more_flags))
-                row["bytes"] = file.stat().st_size
-                row |= {f"kld_{text}": self.model.kld(file, text) for text in self.texts}
+                files[place] = trials[place].make(folder, options.flags)
+                rows[place]["bytes"] = files[place].stat().st_size
             except BenchError as error:
-                row["failure"] = str(error)
-        return row
+                rows[place]["failure"] = str(error)
+
+        with ThreadPoolExecutor(options.jobs) as pool:
+            list(pool.map(make, range(len(trials))))
+        for text in sorted({text for trial in trials for text in trial.texts}):
+            places = [place for place in sorted(files) if text in trials[place].texts]
+            verdicts = trials[0].model.judged([files[place] for place in places], text)
+            for place, verdict in zip(places, verdicts, strict=True):
+                rows[place] |= {f"{key}_{text}": verdict[key] for key in ("kld", "kld_error")}
+    return rows
 
 
 class Verdicts:
-    """The rows of a list of trials."""
+    """The rows of a list of trials, in which those of a model follow each other."""
 
     def __init__(self, trials: Sequence[Trial], options: argparse.Namespace) -> None:
         judge("llama-perplexity")  # An unfit judge is refused before any work.
-        with ThreadPoolExecutor(options.jobs) as pool:
-            self.rows = list(pool.map(lambda trial: trial.judge(options.flags), trials))
+        by_model = itertools.groupby(trials, lambda trial: trial.model)
+        self.rows = [row for _, own in by_model for row in judge_trials(list(own), options)]
         self._index = {(row["model"], row["case"], row["mode"]): row for row in self.rows}
 
     def get(self, model: RealModel, case: str, mode: str, key: str = "kld_prose") -> float | None:

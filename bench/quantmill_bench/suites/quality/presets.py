@@ -8,7 +8,7 @@ from ...models import TEXTS, RealModel, chosen_models
 from ...report import Report, Row, change, number, table
 from ...trials import MODES, Trial, Verdicts, chosen_modes
 
-PRESETS = ["IQ2_M", "Q2_K", "IQ3_XS", "Q3_K_M", "IQ4_XS", "Q4_0", "Q4_K_M"]
+PRESETS = ["IQ2_M", "Q3_K_M", "Q4_K_M"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +84,7 @@ def measure(options: argparse.Namespace) -> Report:
     models, modes = chosen_models(options), chosen_modes(options)
     presets, texts = options.presets or PRESETS, options.evaluate
     trials = [
-        Trial(model, preset, mode, preset, texts=texts)
+        Trial(model, preset, mode, preset, texts=texts, own_text=True)
         for model in models
         for preset in presets
         for mode in modes

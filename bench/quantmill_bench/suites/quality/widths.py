@@ -13,7 +13,7 @@ WIDTHS = [256, 1024, None]
 
 
 def imatrices(model: RealModel) -> dict[str, Path]:
-    feedback = {str(width or "Whole rows"): model.moments(width) for width in WIDTHS}
+    feedback = {str(width or "Whole rows"): model.calibration("text", width) for width in WIDTHS}
     return {"No feedback": model.imatrix(), **feedback}
 
 
