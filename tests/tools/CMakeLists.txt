@@ -7,6 +7,15 @@ quantmill_add_test(tools quantmill::tools)
 target_sources(tools_test PRIVATE ${sources})
 target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR}/tools/src)
 
+if(TARGET quantmill::calibrate)
+  find_package(fmt REQUIRED)
+  add_executable(runner_probe runner/runner_probe.cpp)
+  quantmill_configure(runner_probe)
+  set_target_properties(runner_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_include_directories(runner_probe PRIVATE ${PROJECT_SOURCE_DIR}/tools/runner/src)
+  target_link_libraries(runner_probe PRIVATE quantmill::calibrate fmt::fmt)
+endif()
+
 # It is preloaded into programs, so it takes neither their sanitizers nor hidden visibility.
 add_library(faults MODULE faults/faults.cpp)
 target_compile_features(faults PRIVATE cxx_std_20)

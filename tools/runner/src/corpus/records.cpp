@@ -84,6 +84,7 @@ std::string text_of_record(std::string_view line, const ModelTokenizer& tokenize
   if (turns == nullptr || !turns->is_array()) {
     const Record* text = member_of(record, {"text"});
     if (text != nullptr && text->is_string()) return text->get<std::string>();
+    if (text == nullptr && record.contains("text")) return {};
     throw Error(ErrorCode::kMalformed,
                 R"(a line needs a list of "messages" or "conversations", or a "text")");
   }

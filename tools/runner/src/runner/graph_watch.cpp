@@ -108,7 +108,7 @@ bool GraphWatch::wants(ggml_tensor* node) {
   input_ = watched == watched_.end() ? std::nullopt : std::optional(watched->second);
   const bool is_needless =
       !wants_logits_ && (is_output || weight->name().ends_with(".shared_head_head.weight"));
-  is_ours_ = !is_needless && uses_blas_ && can_compute(node);
+  is_ours_ = !is_needless && products_ != Products::kLlama && can_compute(node);
   if (!is_needless && !is_ours_) return input_.has_value();
   hidden_ = node;
   hidden_operation_ = std::exchange(node->op, GGML_OP_NONE);
@@ -118,6 +118,7 @@ bool GraphWatch::wants(ggml_tensor* node) {
 void GraphWatch::visit(const ggml_tensor* node) {
   if (reads_residual(node)) return show_residual(node->src[0]);
   if (is_ours_ || input_) product_.gather(node, tokens_);
+  if (is_ours_ && products_ == Products::kBlasRounded) product_.round_rows(node);
   if (is_ours_) product_.compute(node, threads_);
   if (!input_) return;
   const std::size_t input = *input_;

@@ -16,8 +16,8 @@ namespace quantmill {
 class GraphWatch {
  public:
   /// `width` is that of the residual stream.
-  GraphWatch(const Model& model, std::int64_t width, bool uses_blas, int threads)
-      : model_(model), width_(width), uses_blas_(uses_blas), threads_(threads) {}
+  GraphWatch(const Model& model, std::int64_t width, Products products, int threads)
+      : model_(model), width_(width), products_(products), threads_(threads) {}
 
   /// libllama's `cb_eval`, with a GraphWatch as `self`.
   static bool on_node(ggml_tensor* node, bool is_asking, void* self) noexcept;
@@ -53,7 +53,7 @@ class GraphWatch {
 
   const Model& model_;
   std::int64_t width_;
-  bool uses_blas_;
+  Products products_;
   int threads_;
 
   bool is_surveying_ = false;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "linear_algebra.h"
 #include "quantmill/quant/codec.h"
 #include "quantmill/quant/parallel.h"
+#include "quantmill/tensor/error.h"
 #include "runner/libllama.h"
 
 namespace quantmill {
@@ -14,6 +16,10 @@ namespace {
 bool is_on_host(const ggml_tensor* tensor) {
   ggml_backend_buffer_t buffer = (tensor->view_src ? tensor->view_src : tensor)->buffer;
   return buffer != nullptr && ggml_backend_buffer_is_host(buffer);
+}
+
+DType narrow_type(const ggml_tensor* weight) {
+  return weight->type == GGML_TYPE_F16 ? DType::F16 : DType::BF16;
 }
 
 /// Which of a batch's `count` tokens a row of the node's input belongs to. Tokens run along one
@@ -131,6 +137,24 @@ std::span<const std::uint32_t> Product::tokens(std::size_t matrix) const {
   return std::span(tokens_).subspan(groups_[matrix].first, groups_[matrix].real);
 }
 
+void Product::round_rows(const ggml_tensor* node) {
+  const ggml_tensor* weight = node->src[0];
+  if (weight->type == GGML_TYPE_F32) return;
+  if (gathered_.size() < listed_.size() * columns_) gathered_.resize(listed_.size() * columns_);
+  std::vector<std::byte> narrow(weight->nb[1]);
+  for (std::size_t at = 0; at < listed_.size() * columns_; at += columns_) {
+    const std::span row(&gathered_[at], columns_);
+    try {
+      encode(narrow_type(weight), {values_ + at, columns_}, columns_, narrow);
+      decode(narrow_type(weight), narrow, row);
+    } catch (const Error&) {
+      // A value that is NaN or too large spoils the row, as it would in libllama.
+      std::ranges::fill(row, std::numeric_limits<float>::quiet_NaN());
+    }
+  }
+  values_ = gathered_.data();
+}
+
 void Product::compute(const ggml_tensor* node, int threads) const {
   const ggml_tensor* weight = node->src[0];
   const std::size_t outputs = weight->ne[1];
@@ -149,8 +173,8 @@ void Product::compute(const ggml_tensor* node, int threads) const {
     if (scratch.size() < room) scratch.resize(room);
     const auto* panel = reinterpret_cast<const float*>(stored);
     if (weight->type != GGML_TYPE_F32) {
-      decode(weight->type == GGML_TYPE_F16 ? DType::F16 : DType::BF16,
-             {stored, count * weight->nb[1]}, {scratch.data(), count * columns_});
+      decode(narrow_type(weight), {stored, count * weight->nb[1]},
+             {scratch.data(), count * columns_});
       panel = scratch.data();
     }
     float* result = static_cast<float*>(node->data) + top;

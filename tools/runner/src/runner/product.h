@@ -10,6 +10,15 @@ struct ggml_tensor;
 
 namespace quantmill {
 
+/// Who multiplies the weights.
+enum class Products : std::uint8_t {
+  kLlama,  ///< libllama, as it does for its users.
+  kBlas,   ///< The BLAS, for float weights in main memory. It is faster, and rounds no input.
+  /// The same, with inputs that are rounded as libllama rounds them. Only the order of the sums
+  /// differs from its own.
+  kBlasRounded,
+};
+
 /// A tensor's bytes: in place if they are in main memory, and otherwise copied to `spare`.
 const std::byte* bytes_of(const ggml_tensor* tensor, std::vector<std::byte>& spare);
 
@@ -30,6 +39,9 @@ class Product {
   /// A matrix's rows, but for padding, and the number of each one's token.
   std::span<const float> rows(std::size_t matrix) const;
   std::span<const std::uint32_t> tokens(std::size_t matrix) const;
+
+  /// Rounds the rows that were gathered to the type of the weight.
+  void round_rows(const ggml_tensor* node);
 
   /// Writes the result of the node that was gathered.
   void compute(const ggml_tensor* node, int threads) const;

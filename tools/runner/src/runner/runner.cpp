@@ -43,7 +43,7 @@ Runner::Runner(const Model& model, const RunnerOptions& options, Products produc
       threads_(thread_count(options.threads)),
       weights_(load(options, products), llama_model_free),
       tokenizer_(weights_.get()),
-      watch_(model, llama_model_n_embd(weights_.get()), products == Products::kBlas, threads_),
+      watch_(model, llama_model_n_embd(weights_.get()), products, threads_),
       context_(nullptr, llama_free) {
   if (llama_model_has_encoder(weights_.get())) {
     throw Error(ErrorCode::kUnsupported,

@@ -21,12 +21,6 @@ namespace quantmill {
 
 class PredictionLayer;
 
-/// Who multiplies the weights.
-enum class Products : std::uint8_t {
-  kLlama,  ///< libllama, as it does for its users.
-  kBlas,   ///< The BLAS, for float weights in main memory. It is faster, and rounds no input.
-};
-
 /// Which logits are wanted, and who gets them.
 struct LogitsSink {
   struct Row {
