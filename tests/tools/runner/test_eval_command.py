@@ -75,10 +75,13 @@ def test_a_split_copy_of_the_base_loses_nothing(evaluation, quantmill, moe):
 
 
 @pytest.mark.parametrize("tokens", [20, 70])
-def test_little_memory_gives_the_same_figures(evaluation, llama, quants, text, tokens):
+def test_little_memory_gives_the_same_figures(evaluation, quantmill, llama, quants, text, tokens):
     """A chunk has 31 scored tokens, so a window holds a part of one, or two."""
     vocabulary = len(gguf.GGUFReader(llama).fields["tokenizer.ggml.tokens"].data)
-    arguments = [llama, *quants[:2], "--text", text, "--chunks", 3]
+    # With BLAS, libllama picks its kernels for quantized weights by the size of the batch.
+    for quant in quants[1:]:
+        quantmill("quantize", quant, quant.name, "F32")
+    arguments = [llama, "Q4_0.gguf", "Q2_K.gguf", "--text", text, "--chunks", 3]
     windowed = evaluation(*arguments, "--max-memory", 2 * vocabulary * tokens)
     for file, expected in zip(windowed["files"], evaluation(*arguments)["files"], strict=True):
         assert file.pop("path") == expected.pop("path")
