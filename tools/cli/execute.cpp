@@ -27,7 +27,7 @@ RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
 }  // namespace
 
 int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
-            const PlanReport& report) {
+            const PlanReport& report, const JsonAddition& addition) {
   name_flags(invocation, plan);
   const std::optional<Plan> page = report ? std::optional(report(plan)) : std::nullopt;
   Team* team = invocation.means.meet_team ? invocation.means.meet_team() : nullptr;
@@ -44,7 +44,7 @@ int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
   }
   if (page) run(*page, {.threads = 1, .team = team});
   if (flags.json) {
-    print_plan_json(plan, warnings, outcome);
+    print_plan_json(plan, warnings, outcome, addition);
   } else {
     print_plan(plan, outcome);
   }

@@ -5,6 +5,7 @@
 
 #include "invocation.h"
 #include "quantmill/tools/run.h"
+#include "view/plan_view.h"
 
 namespace quantmill::cli {
 
@@ -21,6 +22,6 @@ using PlanReport = std::function<Plan(const Plan&)>;
 /// Prints the warnings. Then shows the plan, or runs it with a progress bar and shows the result.
 /// A `report` is written after the plan, and in a dry run too. Returns the exit status.
 int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
-            const PlanReport& report = {});
+            const PlanReport& report = {}, const JsonAddition& addition = {});
 
 }  // namespace quantmill::cli

@@ -20,9 +20,9 @@ namespace quantmill::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {calibrate_command(), diff_command(),  eval_command(),  export_command(),
-          hash_command(),      info_command(),  merge_command(), meta_command(),
-          quantize_command(),  split_command(), verify_command()};
+  return {calibrate_command(), diff_command(),     eval_command(),  export_command(),
+          hash_command(),      imatrix_command(),  info_command(),  merge_command(),
+          meta_command(),      quantize_command(), split_command(), verify_command()};
 }
 
 /// The arguments as CLI11 takes them. As in llama.cpp, "_" may stand for "-" in a flag's name.

@@ -17,6 +17,7 @@ struct Means {
   /// These run a model. Without them, a command that needs one becomes quantmill-calibrate.
   std::function<Plan(const CalibrateOptions&)> calibrate = {};
   std::function<Evaluation(const EvaluateOptions&)> evaluate = {};
+  std::function<Plan(const JoinOptions&)> join_calibrations = {};
 };
 
 /// Runs the command that the arguments name, and returns its exit status. Failures are thrown.

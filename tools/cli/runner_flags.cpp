@@ -30,6 +30,19 @@ void add_chunk_flags(CLI::App& app, std::uint32_t& context, std::uint32_t& chunk
   });
 }
 
+void add_runnable_flags(CLI::App& app, SourceOptions& options) {
+  add_valued(app, "--lora", "ADAPTER[:SCALE]", "Merge an adapter into the model; repeatable",
+             [&](const std::string& text) { options.adapters.push_back(parse_adapter(text)); });
+  add_valued(app, "--override-kv", "KEY=TYPE:VALUE", "Only tokenizer.ggml.pre, for a folder",
+             [&](const std::string& text) {
+               options.pre_tokenizer = MetadataOptions{.override_kv = {text}}.pre_tokenizer();
+               if (options.pre_tokenizer.empty()) {
+                 throw Error(ErrorCode::kInvalidArgument,
+                             "--override-kv can only name tokenizer.ggml.pre here");
+               }
+             });
+}
+
 void require_runner(const Invocation& invocation) {
   if (invocation.means.evaluate) return;
   become_program("quantmill-calibrate", invocation.arguments);

@@ -5,8 +5,10 @@
 
 int main(int argc, char** argv) {
   try {
-    return quantmill::cli::run_program(
-        argc, argv, {.calibrate = quantmill::calibrate, .evaluate = quantmill::evaluate});
+    return quantmill::cli::run_program(argc, argv,
+                                       {.calibrate = quantmill::calibrate,
+                                        .evaluate = quantmill::evaluate,
+                                        .join_calibrations = quantmill::join_calibrations});
   } catch (const std::exception& error) {
     return quantmill::cli::report_failure(error.what());
   }

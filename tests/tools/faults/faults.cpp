@@ -6,9 +6,11 @@
 //   FAULT         what happens then: "signal N" raises it, and "errno N" fails that call. After a
 //                 failed write all later ones fail too, as on a full disk
 //   FAULT_LACKS   "flock N" or "fallocate N": that call always fails with this errno
+//   FAULT_FREE    the bytes that every disk says it has free
 //   FAULT_RANK    the one MPI rank that this applies to
 //   FAULT_TOTAL   a file that gets the count when the program ends
 #include <dlfcn.h>
+#include <sys/statvfs.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -112,6 +114,13 @@ int fallocate(int file, int mode, off_t offset, off_t size) {
 
 int flock(int file, int operation) noexcept {
   return is_lacking("flock") ? -1 : pass_on<int>("flock", file, operation);
+}
+
+int statvfs(const char* path, struct statvfs* space) noexcept {
+  const int result = pass_on<int>("statvfs", path, space);
+  if (const char* bytes = setting("FAULT_FREE"); result == 0 && *bytes != 0)
+    space->f_bavail = std::strtoull(bytes, nullptr, 10) / space->f_frsize;
+  return result;
 }
 
 int rename(const char* from, const char* to) noexcept {

@@ -72,3 +72,29 @@ def test_imatrices_of_different_models_are_refused(refused):
     write_model("in.gguf", layers(1, "attn_k"))
     flags = [f"--imatrix={write_imatrix(f'{n}.im', {NAME: importance(0, n)})}" for n in (256, 512)]
     refused("different models", "quantize", "in.gguf", "out.gguf", "Q4_0", *flags)
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [
+        (
+            {"blk.0.ffn_gate_inp.weight": importance(0, 512)},
+            "512 weights, but the tensor needs 256",
+        ),
+        ({"blk.0.ffn_up.weight": importance(0, 128)}, "128 weights, but the tensor needs 256"),
+        ({"blk.1.attn_k.weight": importance(0)}, "layer 1, but the model's last is 0"),
+    ],
+)
+@pytest.mark.parametrize("preset", ["F16", "Q4_0"])
+def test_entries_that_show_another_model_are_refused(refused, quantmill, extra, cause, preset):
+    write_model("in.gguf", layers(1, "attn_k", "ffn_up", "ffn_gate_inp"))
+    imatrix = write_imatrix("im.gguf", {NAME: importance(0)} | extra)
+    words = ["quantize", "--imatrix", imatrix, "in.gguf", "out.gguf", preset]
+    refused(cause, *words)
+    assert cause in quantmill(*words, "--force").stderr
+
+
+def test_the_entries_of_a_dropped_prediction_layer_pass(bytes_with):
+    write_model("in.gguf", layers(1, "attn_k"))
+    extra = {f"blk.1.{kind}.weight": importance(1) for kind in ("attn_k", "nextn.eh_proj")}
+    assert bytes_with({NAME: importance(0)} | extra) == bytes_with({NAME: importance(0)})

@@ -32,6 +32,11 @@ def mpi(run, built):
     return launch
 
 
+def test_calibrating_is_left_to_one_process(mpi, llama):
+    errors = mpi(2, "--calibrate", llama, "o", "Q4_0", status=1).stderr
+    assert errors.count("run `quantmill calibrate` first") == 1
+
+
 def take_outputs():
     outputs = contents(Path())
     for name in outputs:

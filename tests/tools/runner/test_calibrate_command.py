@@ -1,48 +1,20 @@
 """quantmill calibrate, and quantizing with what it writes."""
 
+import json
 import shutil
 from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
+from adapters import write_adapter
+from checkpoints import write_checkpoint
 from model_files import contents, keys_of, tensors_of, values_of, write_model
 
 from quantmill_bench.predictions import mean_kld
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 INFERENCE = ["-c", 64, "-t", 1, "--fit", "off"]
-
-
-@pytest.fixture(scope="session")
-def calibrate(quantmill, built, peer_prefix):
-    built("bin/quantmill-calibrate")
-
-    def run(model, text, output, *flags, status=0):
-        arguments = [model, text, "-o", output, "-c", 64, "-t", 1, *flags]
-        return quantmill("calibrate", *arguments, env=ONE_THREAD, status=status)
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def text(source_dir):
-    return source_dir / "LICENSE"
-
-
-@pytest.fixture(scope="session")
-def calibrated_llama(calibrate, llama, text, tmp_path_factory):
-    output = tmp_path_factory.mktemp("calibration") / "llama.gguf"
-    calibrate(llama, text, output)
-    return output
-
-
-@pytest.fixture
-def imatrix(calibrated_llama):
-    """A copy of both files, which the test may damage."""
-    shutil.copy(calibrated_llama, "c.gguf")
-    shutil.copy(calibrated_llama.with_suffix(".feedback.gguf"), "c.feedback.gguf")
-    return Path("c.gguf")
 
 
 @pytest.mark.parametrize("preset", ["COPY", "Q4_0"])
@@ -127,12 +99,18 @@ def test_experts_with_few_tokens_or_none_get_plain_importance(
 ):
     # One letter again and again sends every token to the same few experts.
     Path("a.txt").write_text("a" * 200)
-    calibrate(moe, "a.txt", "c.gguf")
+    result = calibrate(moe, "a.txt", "c.gguf", "--text-only", "--json")
     counts = tensors_of("c.gguf")["blk.0.ffn_up_exps.weight.counts"].data.ravel()
     assert counts.min() == 0
     assert counts.max() >= 64
-    widths = [t.data for name, t in tensors_of("c.feedback.gguf").items() if "widths" in name]
-    assert any(np.array_equal(width > 0, counts >= 64) for width in widths)
+    causes = {
+        matrix["index"]: matrix["why"]
+        for matrix in json.loads(result.stdout)["calibration"]["without_feedback"]
+        if matrix["tensor"] == "blk.0.ffn_up_exps.weight"
+    }
+    for expert, count in enumerate(counts):
+        assert (causes.get(expert) == "no token came") == (count == 0)
+        assert (causes.get(expert) == "too few tokens came") == (0 < count < 64)
 
     result = quantmill("quantize", "--imatrix", "c.gguf", moe, "q.gguf", "Q4_K_M")
     assert "never reached" in result.stderr
@@ -147,8 +125,8 @@ def test_experts_with_few_tokens_or_none_get_plain_importance(
 
 
 def test_a_memory_limit_narrows_the_panels_and_drops_the_experts(calibrate, moe, text):
-    result = calibrate(moe, text, "c.gguf", "--chunks", 2, "--max-memory", "2MiB")
-    assert "experts get no error feedback" in result.stderr
+    result = calibrate(moe, text, "c.gguf", "--chunks", 2, "--max-memory", "3MiB")
+    assert "(the moments do not fit --max-memory): blk.0.ffn_" in result.stdout
     assert Path("c.feedback.gguf").stat().st_size < 2 << 20
     assert "--max-memory" in calibrate(moe, text, "d.gguf", "--max-memory", 1000, status=1).stderr
 
@@ -173,6 +151,8 @@ def test_bad_input_is_refused_and_nothing_is_lost(calibrate, llama, skeleton, te
         ("do not fill one chunk", "model.gguf", "short.txt", "c.gguf"),
         ("no tokenizer", skeleton("tiny-llama"), text, "c.gguf"),
         ("alien", "alien.gguf", text, "c.gguf"),
+        ("--text-only needs a text", "model.gguf", None, "c.gguf", "--text-only"),
+        ("--force", "model.gguf", text, "c.gguf", "--save-text", "short.txt"),
         ("multiple of 256", "model.gguf", text, "c.gguf", "--width", 100),
     ]:
         errors = calibrate(*arguments, status=1).stderr
@@ -190,25 +170,26 @@ def test_a_new_calibration_replaces_an_old_one_and_their_files_do_not_mix(
     refused("another calibration", "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
 
 
-@pytest.mark.parametrize(
-    ("part", "value", "cause"),
-    [("carry", np.nan, "NaN"), ("order", 99, "order"), ("pivots", -1, "pivot")],
-)
-def test_a_damaged_companion_is_refused(refused, llama, imatrix, part, value, cause):
-    tensors = gguf.GGUFReader("c.feedback.gguf", "r+").tensors
-    next(t for t in tensors if t.name == f"1.0.{part}").data.ravel()[3] = value
-    refused(cause, "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
-
-
-def test_the_companion_is_an_input_and_has_a_version(quantmill, refused, llama, imatrix):
-    refused("same file", "quantize", "--imatrix", imatrix, llama, "c.feedback.gguf", "Q4_0")
-    field = gguf.GGUFReader("c.feedback.gguf", "r+").fields["quantmill.feedback.version"]
-    field.parts[-1][0] = 2
-    refused("newer quantmill", "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
-
-
 def test_without_its_part_the_command_says_how_to_get_it(run, quantmill_path):
     shutil.copy(quantmill_path, "quantmill")
     assert "libllama" not in run("ldd", "./quantmill").stdout
     result = run("./quantmill", "calibrate", "m", "t", "-o", "c", env={"PATH": "/"}, status=1)
     assert "QUANTMILL_LLAMA_PREFIX" in result.stderr
+
+
+def test_a_folder_with_an_adapter_is_calibrated_as_its_conversion(calibrate, quantmill):
+    folder, merge = write_checkpoint("folder"), ["--lora", write_adapter("adapter")]
+    quantmill("quantize", folder, "model.gguf", "COPY", *merge)
+    calibrate(folder, None, "a.gguf", "--chunks", 4, "-ngl", 0, "--cpu-moe", *merge)
+    calibrate("model.gguf", None, "b.gguf", "--chunks", 4)
+    calibrate(folder, None, "c.gguf", "--chunks", 4)
+    a, b, c = (Path(f"{name}.gguf").read_bytes() for name in "abc")
+    assert a == b != c
+
+
+def test_a_full_disk_is_refused_before_the_work(calibrate, fault, llama, tmp_path):
+    # This many tokens would take days.
+    full = fault("", FAULT_FREE=1 << 20)
+    result = calibrate(llama, None, "c.gguf", "--chunks", 1 << 24, env=full, status=1)
+    assert "too little disk space" in result.stderr
+    assert contents(tmp_path) == {}

@@ -25,6 +25,7 @@ Command diff_command();
 Command eval_command();
 Command export_command();
 Command hash_command();
+Command imatrix_command();
 Command info_command();
 Command merge_command();
 Command meta_command();

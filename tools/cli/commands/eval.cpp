@@ -44,18 +44,7 @@ Action define_eval(CLI::App& app) {
              [&](const std::string& text) { options.seed = parse_count("--seed", text, 0); });
   add_valued(app, "--max-memory", "SIZE", "For the base's predictions (default: 2GiB)",
              [&](const std::string& size) { options.max_memory = parse_size(size); });
-  add_valued(
-      app, "--lora", "ADAPTER[:SCALE]", "Merge an adapter into the base; repeatable",
-      [&](const std::string& text) { options.source.adapters.push_back(parse_adapter(text)); });
-  add_valued(app, "--override-kv", "KEY=TYPE:VALUE", "Only tokenizer.ggml.pre, for a folder",
-             [&](const std::string& text) {
-               options.source.pre_tokenizer =
-                   MetadataOptions{.override_kv = {text}}.pre_tokenizer();
-               if (options.source.pre_tokenizer.empty()) {
-                 throw Error(ErrorCode::kInvalidArgument,
-                             "--override-kv can only name tokenizer.ggml.pre here");
-               }
-             });
+  add_runnable_flags(app, options.source);
   app.add_flag("-f,--force", options.source.force, "Convert a folder as `quantize --force` does");
   add_gpu_flags(app, options.runner);
   add_threads_flag(app, options.runner.threads);

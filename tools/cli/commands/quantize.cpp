@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "commands/commands.h"
+#include "commands/quantize_calibration.h"
 #include "commands/quantize_targets.h"
 #include "flags.h"
 #include "quantmill/tools/edit.h"
@@ -27,6 +28,7 @@ struct QuantizeArguments {
   std::string budget_label;
   std::optional<std::string> report;
   QuantizeOptions options;
+  CalibrationRequest calibration;
   RunFlags run;
 };
 
@@ -156,12 +158,19 @@ int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
   arguments.source.force = options.force;
   arguments.source.pre_tokenizer = options.metadata.pre_tokenizer();
 
+  if (arguments.calibration.is_wanted) require_calibrator(invocation);
   const Source source = open_source(arguments.input, arguments.source);
   PlanReport report;
   if (arguments.report) {
     report = [&, path = *arguments.report](const Plan& plan) {
       return plan_report(plan, path, {options.force, options.threads});
     };
+  }
+  if (arguments.calibration.is_wanted) {
+    arguments.calibration.options.model = arguments.input;
+    arguments.calibration.options.source = arguments.source;
+    return calibrate_and_quantize(invocation, arguments.calibration,
+                                  {source, words.targets, options, arguments.run, report});
   }
   return execute(invocation, plan_quantize(source, words.targets, options), arguments.run, report);
 }
@@ -182,6 +191,7 @@ Action define_quantize(CLI::App& app) {
   add_budget_flags(app, *arguments);
   add_type_flags(app, arguments->options);
   add_quality_flags(app, arguments->options);
+  add_calibration_request(app, arguments->calibration);
   add_content_flags(app, arguments->options);
   add_source_flags(app, arguments->source);
   add_shard_flags(app, arguments->options.sharding);
@@ -201,6 +211,7 @@ Command quantize_command() {
   return {
       "quantize", "Convert a model's weights to a preset's mix of types, or to a size.",
       "  quantmill quantize SmolLM2-135M-Instruct/ model-Q4_K_M.gguf Q4_K_M\n"
+      "  quantmill quantize --calibrate Model-7B/ quants/ IQ2_M,Q4_K_M\n"
       "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
       "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
       "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"

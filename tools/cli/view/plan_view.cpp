@@ -89,7 +89,7 @@ void print_plan(const Plan& plan, const std::optional<Outcome>& outcome) {
 }
 
 void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
-                     const std::optional<Outcome>& outcome) {
+                     const std::optional<Outcome>& outcome, const JsonAddition& addition) {
   Json files = Json::array();
   Json tensors = Json::array();
   for (const Output& output : plan.outputs) {
@@ -121,6 +121,7 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
                     {"bytes_written", outcome->result.bytes_written},
                     {"bytes_resumed", outcome->result.bytes_resumed}};
   }
+  if (addition) addition(whole);
   whole["files"] = std::move(files);
   whole["tensors"] = std::move(tensors);
   print_json(whole);

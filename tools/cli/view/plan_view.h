@@ -1,6 +1,8 @@
 // A plan and the result of its run, on standard output.
 #pragma once
 
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +22,10 @@ std::string format_duration(double seconds);
 /// The closing summary; or, without an outcome, the plan with each tensor's type and reason.
 void print_plan(const Plan& plan, const std::optional<Outcome>& outcome);
 
+/// Puts what else a command has to say into its JSON object.
+using JsonAddition = std::function<void(nlohmann::ordered_json&)>;
+
 void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
-                     const std::optional<Outcome>& outcome);
+                     const std::optional<Outcome>& outcome, const JsonAddition& addition = {});
 
 }  // namespace quantmill::cli

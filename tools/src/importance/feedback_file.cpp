@@ -72,32 +72,26 @@ std::filesystem::path feedback_path(const std::filesystem::path& imatrix) {
   return shard_prefix(imatrix) += ".feedback.gguf";
 }
 
-std::map<std::string, CompanionEntry> read_feedback(const std::filesystem::path& path,
-                                                    std::uint64_t id) {
-  const Model file = Model::open_shard(path);
-  try {
-    const Metadata& keys = file.metadata();
-    if (const auto version = keys.at(kFeedbackVersionKey).as<std::uint32_t>();
-        version != kFeedbackVersion) {
-      throw Error(ErrorCode::kUnsupported,
-                  fmt::format("error feedback of version {} needs a newer quantmill", version));
-    }
-    if (keys.get<std::uint64_t>(kFeedbackIdKey) != id) {
-      throw Error(ErrorCode::kMalformed, "it is from another calibration than the imatrix");
-    }
-    const Value& weights = keys.at(kFeedbackWeightsKey);
-    const auto inputs = keys.at(kFeedbackInputsKey).to_vector<std::uint32_t>();
-    std::map<std::uint32_t, CompanionEntry> by_input;
-    std::map<std::string, CompanionEntry> by_weight;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      auto& shared = by_input[inputs[i]];
-      if (!shared.feedback) shared = read_companion_entry(file, inputs[i]);
-      by_weight.emplace(weights.string_at(i), shared);
-    }
-    return by_weight;
-  } catch (const Error& error) {
-    throw error.within(path.string());
+std::map<std::string, CompanionEntry> read_feedback(const Model& file, std::uint64_t id) {
+  const Metadata& keys = file.metadata();
+  if (const auto version = keys.at(kFeedbackVersionKey).as<std::uint32_t>();
+      version != kFeedbackVersion) {
+    throw Error(ErrorCode::kUnsupported,
+                fmt::format("error feedback of version {} needs a newer quantmill", version));
   }
+  if (keys.get<std::uint64_t>(kFeedbackIdKey) != id) {
+    throw Error(ErrorCode::kMalformed, "it is from another calibration than the imatrix");
+  }
+  const Value& weights = keys.at(kFeedbackWeightsKey);
+  const auto inputs = keys.at(kFeedbackInputsKey).to_vector<std::uint32_t>();
+  std::map<std::uint32_t, CompanionEntry> by_input;
+  std::map<std::string, CompanionEntry> by_weight;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    auto& shared = by_input[inputs[i]];
+    if (!shared.feedback) shared = read_companion_entry(file, inputs[i]);
+    by_weight.emplace(weights.string_at(i), shared);
+  }
+  return by_weight;
 }
 
 }  // namespace quantmill

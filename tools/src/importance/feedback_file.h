@@ -1,11 +1,11 @@
 // The companion of an imatrix: its keys and tensors, and reading it.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 
+#include "quantmill/gguf/model.h"
 #include "quantmill/tools/importance/imatrix.h"
 
 namespace quantmill {
@@ -28,9 +28,8 @@ struct CompanionEntry {
   std::vector<float> counts = {};
 };
 
-/// Each weight's feedback, after checking all of it. Throws an Error that names the file, also if
-/// it is not the companion of the imatrix with this id.
-std::map<std::string, CompanionEntry> read_feedback(const std::filesystem::path& path,
-                                                    std::uint64_t id);
+/// Each weight's feedback, after checking all of it. Throws an Error, also if `file` is not the
+/// companion of the imatrix with this id.
+std::map<std::string, CompanionEntry> read_feedback(const Model& file, std::uint64_t id);
 
 }  // namespace quantmill

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "importance/feedback_file.h"
+#include "importance/imatrix_format.h"
+#include "importance/model_record.h"
 #include "importance/name_filters.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"
@@ -15,12 +17,8 @@
 namespace quantmill {
 namespace {
 
-constexpr std::string_view kSumsSuffix = ".in_sum2";
-constexpr std::string_view kCountsSuffix = ".counts";
 constexpr std::uint64_t kMostCounts = 1 << 16;
 constexpr std::uint64_t kWeightsPerRead = 1 << 16;
-/// The legacy format counts chunks and does not say how long they were. This is the default.
-constexpr float kUsualChunkTokens = 512;
 
 Error bad_entry(std::string_view name, std::string_view cause) {
   return {ErrorCode::kMalformed, fmt::format("the entry for \"{}\" {}", name, cause)};
@@ -43,17 +41,17 @@ class EntryCollector {
 
   bool has_entries() const noexcept { return has_entries_; }
 
-  void attach_feedback(const std::filesystem::path& companion) {
-    imatrix.companion = companion;
+  void attach_feedback() {
+    const std::filesystem::path& companion = imatrix.companion;
     if (!feedback_id || !FileStamp::of(companion)) return;
-    for (const auto& [name, added] : read_feedback(companion, *feedback_id)) {
-      const auto entry = entries_.find(name);
-      if (entry == entries_.end()) continue;
-      try {
-        attach(name, added, *entry->second);
-      } catch (const Error& error) {
-        throw error.within(companion.string());
+    const Model file = Model::open_shard(companion);
+    try {
+      for (const auto& [name, added] : read_feedback(file, *feedback_id)) {
+        if (const auto entry = entries_.find(name); entry != entries_.end())
+          attach(name, added, *entry->second);
       }
+    } catch (const Error& error) {
+      throw error.within(companion.string());
     }
   }
 
@@ -71,7 +69,7 @@ class EntryCollector {
       return !stored ||
              stored->pivots.shape().elements() / 2 * added.feedback->size() == entry.size();
     };
-    if (!std::ranges::all_of(*added.feedback, fits) ||
+    if (added.feedback->empty() || !std::ranges::all_of(*added.feedback, fits) ||
         (!added.counts.empty() && added.sums.size() != entry.sums.size())) {
       throw bad_entry(name, "does not fit the imatrix");
     }
@@ -109,11 +107,15 @@ class EntryCollector {
 
 void read_gguf_imatrix(const Model& file, EntryCollector& collector) {
   const Metadata& metadata = file.metadata();
-  if (const Value* datasets = metadata.find("imatrix.datasets");
+  if (const Value* datasets = metadata.find(kDatasetsKey);
       datasets != nullptr && datasets->size() > 0) {
     collector.imatrix.dataset = datasets->string_at(0);
+    for (std::size_t i = 1; i < datasets->size(); ++i)
+      collector.imatrix.more_datasets.emplace_back(datasets->string_at(i));
   }
-  collector.imatrix.chunks = metadata.get<std::uint32_t>("imatrix.chunk_count").value_or(0);
+  collector.imatrix.chunks = metadata.get<std::uint32_t>(kChunkCountKey).value_or(0);
+  collector.imatrix.chunk_size = metadata.get<std::uint32_t>(kChunkSizeKey).value_or(0);
+  collector.imatrix.model = read_model_record(metadata);
   collector.feedback_id = metadata.get<std::uint64_t>(kFeedbackIdKey);
 
   SourceReader reader;
@@ -205,6 +207,18 @@ void collect_entries(const Bytes& bytes, EntryCollector& collector) {
   }
 }
 
+void collect_file(const std::filesystem::path& path, EntryCollector& collector) {
+  const Bytes bytes = map_file(path);
+  try {
+    collect_entries(bytes, collector);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(path.string())) throw;
+    throw error.within(path.string());
+  }
+  collector.imatrix.path = path;
+  if (collector.feedback_id) collector.imatrix.companion = feedback_path(path);
+}
+
 }  // namespace
 
 void Importance::read(std::uint64_t first, std::span<float> weights) const {
@@ -230,16 +244,15 @@ const StoredFeedback* Importance::feedback_for(const Shape& shape,
 
 Imatrix Imatrix::open(const std::filesystem::path& path, std::span<const std::string> keep,
                       std::span<const std::string> drop) {
-  const Bytes bytes = map_file(path);
   EntryCollector collector(keep, drop);
-  try {
-    collect_entries(bytes, collector);
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with(path.string())) throw;
-    throw error.within(path.string());
-  }
-  collector.imatrix.path = path;
-  if (collector.feedback_id) collector.attach_feedback(feedback_path(path));
+  collect_file(path, collector);
+  collector.attach_feedback();
+  return collector.finish();
+}
+
+Imatrix Imatrix::open_alone(const std::filesystem::path& path) {
+  EntryCollector collector({}, {});
+  collect_file(path, collector);
   return collector.finish();
 }
 

@@ -2,10 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "importance/model_record.h"
 #include "importance/name_filters.h"
+#include "model/keys.h"
 #include "model/shared_inputs.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
+#include "quantmill/tools/model/roles.h"
 #include "text/name_list.h"
 
 namespace quantmill {
@@ -22,6 +28,19 @@ std::string_view plain_name(std::string_view name) {
 
 std::string imatrix_place(const Imatrix& imatrix) {
   return imatrix.path.empty() ? "the imatrix" : imatrix.path.string();
+}
+
+/// What its record or its layers have against it, or nothing.
+std::string sign_of_other_model(const Imatrix& imatrix, const Source& source) {
+  if (are_of_other_models(imatrix.model, source)) {
+    return fmt::format("it was made with {}, whose weights are unlike this model's",
+                       recorded_name(imatrix.model));
+  }
+  std::optional<std::uint32_t> own;
+  for (const SourceTensor& tensor : source.tensors) own = std::max(own, layer_of(tensor.name));
+  const std::optional<std::uint32_t> last = last_main_layer(imatrix);
+  if (!own || !last || *last <= *own) return {};
+  return fmt::format("it has entries for layer {}, but the model's last is {}", *last, *own);
 }
 
 }  // namespace
@@ -54,6 +73,7 @@ void ImportanceIndex::add(const Imatrix& imatrix, std::vector<std::string>& warn
   for (const auto& [name, entry] : imatrix.entries) {
     if (!passes_filters(name, options_.include_weights, options_.exclude_weights)) continue;
     const auto [place, is_new] = entries_.emplace(plain_name(name), entry);
+    if (is_new && !name.ends_with(place->first)) views_.insert(place->first);
     const Importance& earlier = *place->second;
     if (is_new || (earlier.size() != entry->size() && name != place->first)) continue;
     if (earlier.size() != entry->size()) {
@@ -67,8 +87,56 @@ void ImportanceIndex::add(const Imatrix& imatrix, std::vector<std::string>& warn
   }
   if (drops_feedback) {
     warnings.emplace_back(
-        "error feedback cannot be pooled, so entries that several imatrices share have none");
+        "entries that several imatrices share have no error feedback; `quantmill imatrix` joins "
+        "calibrations with it");
   }
+}
+
+void ImportanceIndex::check_model(const Source& source, bool force,
+                                  std::vector<std::string>& warnings) {
+  const auto has_entry = [&](const SourceTensor& tensor) {
+    return find(tensor.name, tensor.shape()) != nullptr;
+  };
+  if (entries_.empty()) return;
+  if (std::ranges::none_of(source.tensors, has_entry)) {
+    throw Error(
+        ErrorCode::kRefused,
+        fmt::format("{}: it matches no tensor of the model; was it made for another?", place()));
+  }
+  const auto object = [&](ErrorCode code, const std::string& where, const std::string& cause) {
+    const std::string text = fmt::format("{}: {}; was it made for another model?", where, cause);
+    if (!force) throw Error(code, text + " `force` lets it pass");
+    warnings.push_back(text);
+  };
+  const std::string architecture = architecture_of(source.metadata);
+  bool all_fit = true;
+  for (const SourceTensor& tensor : source.tensors) {
+    const std::string misfit = misfit_of(tensor, architecture);
+    if (misfit.empty()) continue;
+    if (std::exchange(all_fit, false)) object(ErrorCode::kSizeMismatch, place(), misfit);
+    entries_.erase(entries_.find(plain_name(tensor.name)));
+  }
+  for (const Imatrix& imatrix : imatrices_) {
+    const std::string sign = sign_of_other_model(imatrix, source);
+    if (!sign.empty()) object(ErrorCode::kRefused, imatrix_place(imatrix), sign);
+  }
+}
+
+std::string ImportanceIndex::misfit_of(const SourceTensor& tensor,
+                                       std::string_view architecture) const {
+  const Shape& shape = tensor.shape();
+  const std::string_view name = plain_name(tensor.name);
+  // Kernels are multiplied in another shape, and an embedding's entry may be that of the output.
+  if (shape.elements() == 0 || shape.rank() < 2 || shape.rank() > 3 || views_.contains(name) ||
+      role_of(name) == Role::kEmbedding) {
+    return {};
+  }
+  const ImportancePtr entry = own_entry(name, shape);
+  if (!entry || entry->fits(shape)) return {};
+  // So may be a stack that is no weights.
+  if (shape.rank() == 3 && !why_not_quantized(name, shape, architecture).empty()) return {};
+  return fmt::format("the entry for \"{}\" has {} weights, but the tensor needs {}", tensor.name,
+                     entry->size(), shape.row_length() * shape.matrices());
 }
 
 ImportancePtr ImportanceIndex::own_entry(std::string_view name, const Shape& shape) const {

@@ -58,6 +58,7 @@ class QuantizePlanner {
         importance_(options.imatrix, plan.warnings) {
     if (options.types.like) like_ = options.types.like->open();
     list_inputs(plan.inputs);
+    importance_.check_model(source, options.force, plan.warnings);
 
     // Runners that map a file need this much, and llama.cpp takes only powers of two.
     const std::uint64_t alignment = alignment_of(metadata_);
@@ -72,7 +73,6 @@ class QuantizePlanner {
     warn_of_architecture(targets, plan.warnings);
 
     std::vector<PlannedTensor> tensors(source.tensors.begin(), source.tensors.end());
-    check_importance_matches(tensors);
     if (!options.metadata.prune_layers.empty()) {
       prune_layers(options.metadata.prune_layers, tensors, metadata_, plan.warnings);
     }
@@ -122,16 +122,6 @@ class QuantizePlanner {
           "stay floats; check that the output runs",
           architecture));
     }
-  }
-
-  void check_importance_matches(std::span<const PlannedTensor> tensors) const {
-    const auto has_entry = [&](const PlannedTensor& tensor) {
-      return importance_.find(tensor.name, tensor.shape()) != nullptr;
-    };
-    if (importance_.size() == 0 || std::ranges::any_of(tensors, has_entry)) return;
-    throw Error(ErrorCode::kRefused,
-                fmt::format("{}: it matches no tensor of the model; was it made for another?",
-                            importance_.place()));
   }
 
   /// Samples the tensors that may change their type, and returns how many there are.

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+#include <string>
+
 #include "model/keys.h"
 #include "plan/gguf_output.h"
 #include "quantmill/gguf/shards.h"
@@ -12,6 +15,8 @@
 namespace quantmill {
 namespace {
 
+constexpr std::string_view kStateType = "imatrix-state";
+constexpr std::string_view kStateChecksumKey = "quantmill.state.checksum";
 constexpr std::string_view kStateFingerprintKey = "quantmill.state.fingerprint";
 constexpr std::string_view kStateStepsKey = "quantmill.state.steps";
 
@@ -41,49 +46,81 @@ void for_each_record(Records& records, const Use& use) {
   }
 }
 
-}  // namespace
-
-SavedState::SavedState(const std::filesystem::path& output, const Fingerprint& fingerprint)
-    : path_(shard_prefix(output) += ".unfinished.gguf"), fingerprint_(as_text(fingerprint)) {
-  plan_to_save({}, 0);
+Value state_checksum(Records& records, std::span<const Tokens> own_text, std::uint64_t steps_done) {
+  Fingerprinter fingerprinter;
+  fingerprinter.add_numbers(steps_done, own_text.size());
+  for_each_record(records, [&](MatrixRecord& record, const std::string& name) {
+    for_each_part(record, name, [&](const std::string& /*part*/, std::span<std::byte> bytes) {
+      fingerprinter.add_content(bytes);
+    });
+  });
+  for (const Tokens& tokens : own_text) fingerprinter.add_content(std::as_bytes(std::span(tokens)));
+  return as_text(fingerprinter.result());
 }
 
-Plan SavedState::plan_to_save(const std::vector<NamedTensor>& tensors,
-                              std::uint64_t steps_done) const {
-  Metadata keys;
-  keys.set(kGeneralTypeKey, "imatrix-state");
-  keys.set(kStateFingerprintKey, fingerprint_);
-  keys.set(kStateStepsKey, steps_done);
+Error damaged_state() { return {ErrorCode::kMalformed, "it is damaged"}; }
+
+}  // namespace
+
+SavedState::SavedState(const std::filesystem::path& output, std::vector<Input> inputs, bool force)
+    : path_(shard_prefix(output) += ".unfinished.gguf"), inputs_(std::move(inputs)), force_(force) {
+  plan_to_save({}, {});
+}
+
+bool SavedState::exists() const {
+  constexpr std::streamsize kFirstKeyEnd = 69;
+  if (!std::filesystem::is_regular_file(path_)) return false;
+  std::string start(kFirstKeyEnd, '\0');
+  std::ifstream(path_, std::ios::binary).read(start.data(), kFirstKeyEnd);
+  return start.ends_with(kStateType);
+}
+
+Plan SavedState::plan_to_save(const Metadata& keys, const std::vector<NamedTensor>& tensors) const {
   Plan plan;
+  plan.inputs = inputs_;
   plan.outputs.push_back(gguf_output(
       path_, keys, std::vector<PlannedTensor>(tensors.begin(), tensors.end()), {}, plan.warnings));
-  plan.outputs[0].replace = Replace::kSameKind;
+  plan.outputs[0].replace = force_ || exists() ? Replace::kAnyFile : Replace::kNothing;
   return finished(std::move(plan));
 }
 
-std::uint64_t SavedState::load(Records& records, std::vector<Tokens>& own_text) const {
-  if (FileStamp::of(path_).value_or(FileStamp{}).size == 0) return 0;
+std::uint64_t SavedState::load(const Fingerprint& fingerprint, Records& records,
+                               std::vector<Tokens>& own_text) const {
+  if (!exists()) return 0;
   const Model file = Model::open_shard(path_);
-  const Value* fingerprint = file.metadata().find(kStateFingerprintKey);
-  if (fingerprint == nullptr || *fingerprint != fingerprint_) return 0;
+  const Metadata& keys = file.metadata();
+  if (keys.at(kStateFingerprintKey) != Value(as_text(fingerprint))) return 0;
   SourceReader reader;
+  const auto read = [&](const std::string& part, std::span<std::byte> bytes) {
+    if (file.at(part).byte_size() != bytes.size()) throw damaged_state();
+    reader.read(file.at(part).stored(), 0, bytes);
+  };
   for_each_record(records, [&](MatrixRecord& record, const std::string& name) {
     if (file.at(name + ".moments").byte_size() > 0) record.moments.allocate();
-    record.lots.resize(file.at(name + ".lots").byte_size() / sizeof(std::uint32_t));
-    record.held_out.resize(record.lots.size() * record.moments.columns());
-    for_each_part(record, name, [&](const std::string& part, std::span<std::byte> bytes) {
-      reader.read(file.at(part).stored(), 0, bytes);
-    });
+    const std::uint64_t lots = file.at(name + ".lots").byte_size() / sizeof(std::uint32_t);
+    if (lots > record.most_held_out) throw damaged_state();
+    record.lots.resize(lots);
+    record.held_out.resize(lots * record.moments.columns());
+    for_each_part(record, name, read);
   });
   while (const NamedTensor* sequence = file.find(own_text_name(own_text.size()))) {
-    Tokens& tokens = own_text.emplace_back(sequence->shape().elements());
-    reader.read(sequence->stored(), 0, std::as_writable_bytes(std::span(tokens)));
+    Tokens& tokens = own_text.emplace_back(sequence->byte_size() / sizeof(Tokens::value_type));
+    read(sequence->name(), std::as_writable_bytes(std::span(tokens)));
   }
-  return file.metadata().at(kStateStepsKey).as<std::uint64_t>();
+  const auto steps_done = keys.at(kStateStepsKey).as<std::uint64_t>();
+  if (keys.at(kStateChecksumKey) != state_checksum(records, own_text, steps_done))
+    throw damaged_state();
+  return steps_done;
 }
 
-void SavedState::save(Records& records, std::span<const Tokens> own_text, std::uint64_t steps_done,
+void SavedState::save(const Fingerprint& fingerprint, Records& records,
+                      std::span<const Tokens> own_text, std::uint64_t steps_done,
                       int threads) const {
+  Metadata keys;
+  keys.set(kGeneralTypeKey, kStateType);
+  keys.set(kStateFingerprintKey, as_text(fingerprint));
+  keys.set(kStateStepsKey, steps_done);
+  keys.set(kStateChecksumKey, state_checksum(records, own_text, steps_done));
   std::vector<NamedTensor> tensors;
   for_each_record(records, [&](MatrixRecord& record, const std::string& name) {
     for_each_part(record, name, [&](std::string part, std::span<std::byte> bytes) {
@@ -94,9 +131,15 @@ void SavedState::save(Records& records, std::span<const Tokens> own_text, std::u
   for (std::size_t i = 0; i < own_text.size(); ++i) {
     tensors.emplace_back(own_text_name(i), Tensor::from_values({own_text[i].size()}, own_text[i]));
   }
-  run(plan_to_save(tensors, steps_done), {.threads = threads});
+  run(plan_to_save(keys, tensors), {.threads = threads});
 }
 
-void SavedState::remove() const { std::filesystem::remove(path_); }
+void SavedState::remove() const {
+  Output output;
+  output.name = path_;
+  std::error_code ignored;  // The outputs are whole, and the next run clears what is left.
+  std::filesystem::remove_all(output.partial_folder(), ignored);
+  if (exists()) std::filesystem::remove(path_, ignored);
+}
 
 }  // namespace quantmill

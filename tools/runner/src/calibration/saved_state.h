@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 #include "calibration/collector.h"
 #include "quantmill/tools/plan.h"
@@ -12,25 +13,30 @@ namespace quantmill {
 
 class SavedState {
  public:
-  /// `fingerprint` covers all that the records depend on. Throws kRefused if another kind of file
-  /// has the name.
-  SavedState(const std::filesystem::path& output, const Fingerprint& fingerprint);
+  /// Throws kRefused if an input has the name, or without `force` any file but a state.
+  SavedState(const std::filesystem::path& output, std::vector<Input> inputs, bool force);
 
   const std::filesystem::path& path() const noexcept { return path_; }
 
-  /// Fills fresh records from a file with this fingerprint, and returns the steps that it had done.
-  /// Without such a file, it returns 0.
-  std::uint64_t load(Records& records, std::vector<Tokens>& own_text) const;
+  /// Fills fresh records from a file with this fingerprint, which covers all that they depend on,
+  /// and returns the steps that it had done. Without such a file, it returns 0. It throws an Error
+  /// for a damaged one, and then leaves the records and the text unfit for use.
+  std::uint64_t load(const Fingerprint& fingerprint, Records& records,
+                     std::vector<Tokens>& own_text) const;
   /// No row may be waiting. The file is replaced in one step.
-  void save(Records& records, std::span<const Tokens> own_text, std::uint64_t steps_done,
-            int threads) const;
+  void save(const Fingerprint& fingerprint, Records& records, std::span<const Tokens> own_text,
+            std::uint64_t steps_done, int threads) const;
+  /// Also what a save that was cut short has left.
   void remove() const;
 
  private:
-  Plan plan_to_save(const std::vector<NamedTensor>& tensors, std::uint64_t steps_done) const;
+  /// By its first key alone, so that one which is cut off counts too.
+  bool exists() const;
+  Plan plan_to_save(const Metadata& keys, const std::vector<NamedTensor>& tensors) const;
 
   std::filesystem::path path_;
-  Value fingerprint_;
+  std::vector<Input> inputs_;
+  bool force_;
 };
 
 }  // namespace quantmill

@@ -56,6 +56,13 @@ struct Importance {
   const StoredFeedback* feedback_for(const Shape& shape, std::uint64_t row) const noexcept;
 };
 
+/// What tells the model that an imatrix was made with from others of its shape.
+struct ModelRecord {
+  std::string name;
+  /// A run of values from each of a few matrices, by name. Empty if nothing was recorded.
+  std::map<std::string, std::vector<float>> samples = {};
+};
+
 struct Imatrix {
   /// Reads either format, and any companion with error feedback, and checks every value. It is safe
   /// on untrusted input, and throws an Error that names the file and the cause. `keep` lists texts
@@ -63,6 +70,8 @@ struct Imatrix {
   /// contain.
   static Imatrix open(const std::filesystem::path& path, std::span<const std::string> keep = {},
                       std::span<const std::string> drop = {});
+  /// The same without reading the companion.
+  static Imatrix open_alone(const std::filesystem::path& path);
   /// The same from memory, without error feedback.
   static Imatrix from_bytes(const Bytes& bytes, std::span<const std::string> keep = {},
                             std::span<const std::string> drop = {});
@@ -73,6 +82,9 @@ struct Imatrix {
   std::filesystem::path path;  ///< Empty if it came from memory.
   /// The companion that the imatrix was written with, or empty. It need not exist any more.
   std::filesystem::path companion;
+  std::vector<std::string> more_datasets;  ///< Those after the first.
+  std::uint32_t chunk_size = 0;            ///< In tokens, or 0 if the file does not say.
+  ModelRecord model;
 };
 
 /// The companion of an imatrix: "a.feedback.gguf" for "a.gguf", and "a.dat.feedback.gguf" for

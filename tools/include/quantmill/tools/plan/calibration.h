@@ -34,10 +34,20 @@ struct Calibration {
   std::uint32_t chunk_size = 0;
   std::uint32_t chunks = 0;
   std::vector<CalibratedInput> inputs = {};
+  ModelRecord model = {};
+  Metadata more_keys = {};  ///< For the imatrix.
 };
 
 /// Plans to write both files. Without `force`, they may replace only an earlier calibration.
 Plan plan_calibration(const Calibration& calibration, const std::filesystem::path& imatrix,
                       std::vector<Input> inputs, bool force = false);
+
+/// Whether the name ends in ".dat".
+bool has_legacy_name(const std::filesystem::path& imatrix);
+
+/// The imatrix alone, in the legacy format if it has such a name. Without `force`, it may replace
+/// only another imatrix.
+Plan plan_imatrix(const Calibration& calibration, const std::filesystem::path& imatrix,
+                  std::vector<Input> inputs, bool force = false);
 
 }  // namespace quantmill

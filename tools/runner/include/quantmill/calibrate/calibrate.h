@@ -12,6 +12,7 @@
 
 #include "quantmill/calibrate/runner_options.h"
 #include "quantmill/tools/import.h"
+#include "quantmill/tools/plan/join.h"
 #include "quantmill/tools/run.h"
 
 namespace quantmill {
@@ -49,7 +50,8 @@ struct CalibrateOptions {
   std::uint64_t max_memory = std::uint64_t{4} << 30;
   RunnerOptions runner = {};
   bool force = false;  ///< Lets the output replace a file that is no calibration.
-  /// It may throw, as Error(kInterrupted) to stop. The same call then goes on from the last save.
+  /// It may throw, as Error(kInterrupted) to stop. The state is then saved if it is between two
+  /// steps, and the same call goes on from the last save.
   std::function<void(const Progress&)> progress = {};
 
   std::vector<std::filesystem::path> more_texts = {};
@@ -60,10 +62,17 @@ struct CalibrateOptions {
   std::filesystem::path save_text = {};
   SourceOptions source = {};
   CalibrationSummary* summary = nullptr;  ///< Filled in, unless it is null.
+  /// Carries out the plan. With it, the saved state goes only once this has returned.
+  std::function<void(const Plan&)> write = {};
+  /// Disk space that must be left beside the outputs.
+  std::uint64_t spare_bytes = 0;
 };
 
 /// Runs the model, and returns the plan that writes what it learnt. It checks the outputs and the
 /// disk first.
 Plan calibrate(const CalibrateOptions& options);
+
+/// plan_join(), with the error feedback of all files summed and factored again.
+Plan join_calibrations(const JoinOptions& options);
 
 }  // namespace quantmill
