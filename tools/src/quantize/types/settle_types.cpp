@@ -72,9 +72,12 @@ class Settlement {
       if (!tensor.is_copy()) fit_tiny_weights(candidate);
       if (!tensor.is_copy() && is_quantized(tensor.type)) attach_importance(candidate);
       check_requantizing(tensor);
-    } else if (SourcePtr blocks = tensor.source.values->repacked(tensor.source.stored_type)) {
-      tensor.type = blocks->type();
-      tensor.source.values = std::move(blocks);
+    } else if (candidate.is_weights && is_quantized(tensor.source.stored_type)) {
+      // Under COPY, a checkpoint's integers stay that small where GGUF has blocks for them.
+      if (SourcePtr blocks = tensor.source.values->repacked(tensor.source.stored_type)) {
+        tensor.type = blocks->type();
+        tensor.source.values = std::move(blocks);
+      }
     }
     bytes_ += static_cast<double>(tensor.byte_size());
   }
