@@ -40,7 +40,6 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(calibrate ${sources})
-set_source_files_properties(src/calibration/collector.cpp src/calibration/factors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-DHOT")
 target_include_directories(quantmill_calibrate PRIVATE src ../src)
 set_source_files_properties(src/runner/vector_math.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-exceptions")

@@ -119,12 +119,11 @@ std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& ma
   const bool is_multiplied = !is_only_looked_up(matrix);
   std::vector<std::optional<double>> losses;
   for (const DType type : types) {
-    std::optional<double> loss = type == matrix.own_type ? 0.0
-                                 : is_blank              ? nominal_error(type)
-                                                         : trial.squared_error(type, effort_);
-    if (loss) {
-      loss = factor_of(matrix, signal) *
-             (*loss + (is_blank || !is_multiplied ? 0 : trial.squared_input_error(type))) / signal;
+    std::optional<double> loss = 0.0;
+    if (type != matrix.own_type) {
+      loss = is_blank ? nominal_error(type) : trial.squared_error(type, effort_);
+      if (loss && is_multiplied) *loss += trial.squared_input_error(type);
+      if (loss) loss = factor_of(matrix, signal) * *loss / signal;
     }
     losses.push_back(loss);
   }

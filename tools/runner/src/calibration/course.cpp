@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "calibration/knob.h"
 #include "corpus/corpus.h"
 #include "corpus/own_text.h"
 
@@ -15,6 +14,11 @@ constexpr std::uint64_t kOwnTokens = 16384;
 constexpr std::uint64_t kFewestOwnTokens = 4096;
 /// Enough to hold some out for every matrix.
 constexpr std::uint64_t kJudgingTokens = 1024;
+/// On SmolLM2-135M these lost 6% less on prose, and as little on code, as half conversations of
+/// 96 to 160 tokens.
+constexpr double kConversations = 0.2;
+constexpr std::uint32_t kShortestOwnText = 144;
+constexpr std::uint32_t kLongestOwnText = 240;
 /// About one sequence in each slot.
 constexpr std::uint64_t kMostRoundTokens = 12288;
 
@@ -67,10 +71,9 @@ std::vector<Tokens> Course::take(std::size_t step, Collector& collector,
     OwnTextOptions own{.seed = options_.seed,
                        .tokens = round_tokens_,
                        .first_sequence = static_cast<std::uint32_t>(step * kMostRoundTokens),
-                       .conversations = knob("CHAT", 0.5),
-                       .shortest = static_cast<std::uint32_t>(knob("LEN", 128) * 0.75),
-                       .longest = static_cast<std::uint32_t>(knob("LEN", 128) * 1.25),
-                       .temperature = static_cast<float>(knob("TEMP", 1)),
+                       .conversations = kConversations,
+                       .shortest = kShortestOwnText,
+                       .longest = kLongestOwnText,
                        .progress = progress};
     collector.begin(
         {.imatrix = sequences_.empty(), .moments = !options_.text_only, .holding_out = true},

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "calibration/knob.h"
+#include "factoring/panel_factors.h"
 #include "linear_algebra.h"
 
 namespace quantmill {
@@ -50,9 +50,7 @@ double median_square(std::vector<double> squares) {
   return *middle;
 }
 
-/// One panel, with its columns in the reverse order of rounding. Then H = L·Lᵀ is an ordinary
-/// Cholesky factoring, D is the square of L's diagonal, and R is the inverse of L once that
-/// diagonal is divided out.
+/// One panel, with its columns in the reverse order of rounding.
 class Panel {
  public:
   /// Writes the order of rounding to `order`.
@@ -65,9 +63,7 @@ class Panel {
     const double median = median_square(squares);
     if (median == 0) return;
 
-    std::vector<std::size_t> places(size_);
-    for (std::size_t i = 0; i < size_; ++i)
-      places[order[i / kGroup] * kGroup + i % kGroup] = size_ - 1 - i;
+    const std::vector<std::size_t> places = reversed_places(order);
     const auto unit = static_cast<float>(1 / median);
     for (std::size_t j = 0; j < size_; ++j) {
       const std::span sums = moments.from_diagonal(first + j);
@@ -101,7 +97,7 @@ class Panel {
          ++tries, damping *= kDampingStep) {
       const std::optional<double> cost = cost_with(damping, trial);
       if (!cost) continue;
-      if (lowest && *cost > *lowest * knob("ALLOW", kDampingAllowance)) break;
+      if (lowest && *cost > *lowest * kDampingAllowance) break;
       lowest = std::min(*cost, lowest.value_or(*cost));
       chosen = cost;
       damping_ = damping;
@@ -112,25 +108,7 @@ class Panel {
 
   /// After factor(). The pivots are in units of the damping. False if they are past the limit.
   bool write(std::span<float> pivots, std::span<float> joint_pivots, std::span<float> carry) {
-    const auto at = [&](std::size_t i, std::size_t j) -> float& {
-      return factor_[(size_ - 1 - j) * size_ + (size_ - 1 - i)];
-    };
-    for (std::size_t i = 0; i < size_; ++i) {
-      double joint = 0;
-      for (std::size_t j = i; j / 8 == i / 8; ++j) joint += double{at(i, j)} * at(i, j);
-      pivots[i] = static_cast<float>(double{at(i, i)} * at(i, i) / damping_);
-      joint_pivots[i] = static_cast<float>(joint / damping_);
-    }
-    for (std::size_t j = 0; j < size_; ++j) {
-      const float inverse = 1 / at(j, j);
-      for (std::size_t i = 0; i < j; ++i) at(i, j) *= inverse;
-      at(j, j) = 1;
-    }
-    if (!invert_unit_triangle(factor_, size_)) return false;
-    for (std::size_t j = 0; j < size_; ++j) {
-      for (std::size_t i = 0; i <= j; ++i) carry[Feedback::carry_index(i, j)] = at(i, j);
-    }
-    return std::ranges::max(joint_pivots) <= Feedback::kMaxPivot;
+    return write_panel_factors(factor_, damping_, pivots, joint_pivots, carry);
   }
 
  private:
@@ -192,8 +170,7 @@ std::optional<StoredFeedback> feedback_from(const Moments& moments, double token
         moments, first, held_out,
         result.order.writable_values<std::int32_t>().subspan(first / kGroup, size / kGroup));
     // Fewer tokens leave more accidents in the moments.
-    const std::optional<double> own =
-        panel.factor(knob("DAMP", 1) * (0.1 + 0.5 * static_cast<double>(size) / tokens));
+    const std::optional<double> own = panel.factor(0.1 + 0.5 * static_cast<double>(size) / tokens);
     if (!own || !panel.write(pivots.subspan(first, size), pivots.subspan(columns + first, size),
                              carry.subspan(Feedback::carry_values(first, width)))) {
       return std::nullopt;
@@ -201,9 +178,6 @@ std::optional<StoredFeedback> feedback_from(const Moments& moments, double token
     cost += *own;
     plain_cost += panel.plain_cost();
   }
-  if (knob("SHOW", 0) > 0)
-    fprintf(stderr, "n=%zu held=%zu gain=%.3f\n", columns, held_out.size() / columns,
-            cost / plain_cost);
   if (cost > kMostCostWithFeedback * plain_cost) return std::nullopt;
   return result;
 }

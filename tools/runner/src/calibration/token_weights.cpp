@@ -1,9 +1,7 @@
 #include "calibration/token_weights.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "calibration/knob.h"
 #include "quantmill/tools/model/roles.h"
 
 namespace quantmill {
@@ -24,8 +22,6 @@ struct ResidualProbe final : Observer {
     std::ranges::sort(sorted);
     usual.push_back(sorted[(sorted.size() - 1) / 2]);
     first_is_sink |= mean_squares[0] > kSinkSize * usual.back();
-    if (knob("SHOW", 0) > 0)
-      fprintf(stderr, "usual %g first %g\n", usual.back(), mean_squares[0] / usual.back());
   }
 
   std::vector<float> usual;
@@ -54,11 +50,11 @@ TokenWeights::TokenWeights(Runner& runner) {
   ResidualProbe probe;
   runner.run({&tokens, 1}, 0, &probe);
   usual_ = std::move(probe.usual);
-  first_is_sink_ = probe.first_is_sink || knob("FIRST", 0) > 0;
+  first_is_sink_ = probe.first_is_sink;
 }
 
 void TokenWeights::set_sequence_length(double tokens) {
-  sink_weight_ = static_cast<float>(std::max(1.0, knob("SINK", kSinkShare) * tokens));
+  sink_weight_ = static_cast<float>(std::max(1.0, kSinkShare * tokens));
 }
 
 void TokenWeights::begin_batch(std::span<const TokenPlace> tokens) {
@@ -79,11 +75,8 @@ void TokenWeights::see_residual(std::span<const float> mean_squares) {
 float TokenWeights::of(std::uint32_t token, Reach reach) const {
   if (reach == Reach::kLogits) return 1;
   const float weight = sinks_[token] ? sink_weight_ : 1;
-  static const double mode = knob("MODE", 1);
   // The next norm divides an error by the residual's size.
-  return reach == Reach::kOwnResidual && mode > 0
-             ? weight / std::pow(std::max(sizes_[token], 1.0F), float(mode))
-             : weight;
+  return reach == Reach::kOwnResidual ? weight / std::max(sizes_[token], 1.0F) : weight;
 }
 
 }  // namespace quantmill

@@ -109,10 +109,10 @@ std::size_t FolderTensors::leave_out(std::string_view prefix) {
 }
 
 bool FolderTensors::is_dropped(std::string_view name) const {
-  const std::string dotted = "." + std::string(name);
   const auto matches = [&](std::string_view pattern) {
-    return pattern.ends_with('.') ? name.starts_with(pattern)
-                                  : dotted.ends_with("." + std::string(pattern));
+    if (pattern.ends_with('.')) return name.starts_with(pattern);
+    return name == pattern ||
+           (name.ends_with(pattern) && name[name.size() - pattern.size() - 1] == '.');
   };
   return std::ranges::any_of(
       family_.parts, [&](const Part& part) { return std::ranges::any_of(part.dropped, matches); });
