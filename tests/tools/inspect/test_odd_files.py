@@ -79,4 +79,5 @@ def test_weights_that_are_not_finite_open_but_do_not_quantize(cases, confined, t
     "name", ["nested-arrays.gguf", "5-d.gguf", "long-name.gguf", "zero-elements.gguf"]
 )
 def test_writing_warns_of_what_llama_cpp_will_refuse(confined, tmp_path, name):
-    assert "llama.cpp refuses" in confined("quantize", name, tmp_path / name, "Q8_0").stderr
+    warning = confined("quantize", name, tmp_path / name, "Q8_0").stderr
+    assert ("such as b9222, refuse" if "zero" in name else "llama.cpp refuses") in warning

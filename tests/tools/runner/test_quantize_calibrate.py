@@ -81,7 +81,7 @@ def test_an_interrupted_command_keeps_its_calibration(
     words = ["quantize", llama, "q.gguf", "Q4_K_M", *BRIEF]
     # The output is the last file to get room, after any saved states and the calibration's two.
     for earlier_files in range(2, 10):
-        stop = fault("reserve", earlier_files, f"signal {signal.SIGINT:d}")
+        stop = fault("reserve", earlier_files, f"signal {signal.SIGTERM:d}")
         if "the calibration is kept" in quantmill(*words, env=stop, status=1).stderr:
             break
     said = json.loads(quantmill(*words, *more, "--json").stdout)

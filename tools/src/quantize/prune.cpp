@@ -62,7 +62,13 @@ class Pruning {
         return false;
       throw pruning_refusal(fmt::format("{} ties layers to each other by their numbers", key));
     });
+    if (own_count(metadata, "num_loops") > 1 || architecture_of(metadata) == "limite") {
+      throw pruning_refusal("this architecture ties layers to each other by their numbers");
+    }
     check_shared_caches(metadata);
+    for (const auto& [key, value] : metadata) {
+      if (has_item_for_each(key, value, metadata)) check_array(key, value);
+    }
   }
 
   /// Cuts the dropped layers out of a table that has a slice of `width` for each along `axis`.
@@ -82,12 +88,10 @@ class Pruning {
   void mend(Metadata& metadata) const {
     const std::string prefix = architecture_of(metadata) + ".";
     for (const auto& [key, value] : Metadata(metadata)) {
-      // One architecture keeps its per-layer activation parameters outside its own keys.
-      if (!key.starts_with(prefix) && !key.starts_with("xielu.")) continue;
-      const std::string_view end = std::string_view(key).substr(key.find('.') + 1);
-      if (value.type() == ValueType::kArray) {
-        if (value.size() == layers_ && !has_word(kOtherArrays, end))
-          metadata.set(key, left_of(value));
+      const std::string_view end =
+          key.starts_with(prefix) ? std::string_view(key).substr(prefix.size()) : "";
+      if (has_item_for_each(key, value, metadata)) {
+        metadata.set(key, left_of(value));
       } else if (value.is_integer() && has_word(kLeadingCounts, end)) {
         set_from_text(metadata, key, std::to_string(left_before(value.as<std::uint64_t>())));
       } else if (value.is_integer() && has_word(kTrailingCounts, end)) {
@@ -98,6 +102,42 @@ class Pruning {
   }
 
  private:
+  bool has_item_for_each(std::string_view key, const Value& value, const Metadata& metadata) const {
+    // One architecture keeps its per-layer activation parameters outside its own keys.
+    return (key.starts_with(architecture_of(metadata) + ".") || key.starts_with("xielu.")) &&
+           value.type() == ValueType::kArray && value.size() == layers_ &&
+           !has_word(kOtherArrays, key.substr(key.find('.') + 1));
+  }
+
+  /// llama.cpp aborts on a model that has lost all its layers of one kind, such as the recurrent.
+  template <class Predicate>
+  void check_both_kinds_stay(std::string_view what, const Predicate& is_special) const {
+    std::set<bool> before;
+    std::set<bool> after;
+    for (std::uint64_t layer = 0; layer < layers_; ++layer) {
+      before.insert(is_special(layer));
+      if (!dropped_.contains(layer)) after.insert(is_special(layer));
+    }
+    if (before == after) return;
+    throw pruning_refusal(
+        fmt::format("{} sets two kinds of layer apart, and one kind would be gone", what));
+  }
+
+  /// An item of zero marks a kind of layer, and llama.cpp takes some sizes from the first layer.
+  void check_array(std::string_view key, const Value& array) const {
+    if (array.item_type() != ValueType::kBool && !array[0].is_integer()) return;
+    const auto is_zero = [&](std::uint64_t layer) {
+      const Value item = array[layer];
+      return item.is_integer() ? item.as<double>() == 0 : !item.as<bool>();
+    };
+    check_both_kinds_stay(key, is_zero);
+    std::uint64_t first = 0;
+    while (dropped_.contains(first)) ++first;
+    if (is_zero(0) != is_zero(first) && !key.ends_with("sliding_window_pattern")) {
+      throw pruning_refusal(fmt::format("by {}, the first layer would be of another kind", key));
+    }
+  }
+
   void check_period(const LayerPeriod& period) const {
     std::uint64_t place = 0;
     for (std::uint64_t layer = 0; layer < layers_; ++layer) {
@@ -107,6 +147,7 @@ class Pruning {
           "a row, or the last ones",
           period.length, period.what, layer, period.picks(layer) ? "lose" : "gain"));
     }
+    check_both_kinds_stay(period.what, [&](std::uint64_t layer) { return period.picks(layer); });
   }
 
   /// The last layers may read the caches of the two before them.

@@ -18,7 +18,7 @@
 #include "plan/text_output.h"
 #include "quantmill/os/program.h"
 #include "quantmill/tools/model/roles.h"
-#include "runner/runnable_model.h"
+#include "runnable_model.h"
 
 namespace quantmill {
 namespace {

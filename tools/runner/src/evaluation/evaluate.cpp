@@ -8,7 +8,7 @@
 #include "corpus/corpus.h"
 #include "corpus/own_text.h"
 #include "evaluation/judge.h"
-#include "runner/runnable_model.h"
+#include "runnable_model.h"
 
 namespace quantmill {
 namespace {

@@ -5,5 +5,5 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    data = Path(__file__).resolve().parents[2] / "data"
+    data = Path(__file__).resolve().parents[3] / "data"
     shutil.copy(data / "imatrix/release-0.1.0.feedback.gguf", sys.argv[1])

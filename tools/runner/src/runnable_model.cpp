@@ -1,4 +1,4 @@
-#include "runner/runnable_model.h"
+#include "runnable_model.h"
 
 #include <fmt/core.h>
 

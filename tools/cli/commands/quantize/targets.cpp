@@ -1,4 +1,4 @@
-#include "commands/quantize_targets.h"
+#include "commands/quantize/targets.h"
 
 #include <fmt/core.h>
 

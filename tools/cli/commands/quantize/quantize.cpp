@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "commands/commands.h"
-#include "commands/quantize_calibration.h"
-#include "commands/quantize_targets.h"
+#include "commands/quantize/calibration.h"
+#include "commands/quantize/targets.h"
 #include "flags.h"
 #include "quantmill/tools/edit.h"
 #include "quantmill/tools/import.h"

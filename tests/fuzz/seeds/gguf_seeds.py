@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "generators"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "generators"))
 
 from make_odd_files import Array, Entry, Kind, Model, Tensor, Type, encode, split
 

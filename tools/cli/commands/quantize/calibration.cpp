@@ -1,4 +1,4 @@
-#include "commands/quantize_calibration.h"
+#include "commands/quantize/calibration.h"
 
 #include <fmt/format.h>
 
