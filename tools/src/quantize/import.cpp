@@ -34,11 +34,11 @@ Source open_source(const std::filesystem::path& path, std::string_view architect
   return open_source(path, SourceOptions{.architecture = std::string(architecture)});
 }
 
-Source open_source(const std::filesystem::path& given, const SourceOptions& options) {
-  const std::filesystem::path path = local_model_path(given);
+Source open_source(const std::filesystem::path& path, const SourceOptions& options) {
+  const std::filesystem::path local = local_model_path(path);
   const std::string& architecture = options.architecture;
-  if (!is_safetensors(path)) {
-    Model model = Model::open(path);
+  if (!is_safetensors(local)) {
+    Model model = Model::open(local);
     if (!architecture.empty()) {
       throw Error(ErrorCode::kInvalidArgument,
                   "an architecture can be given only for safetensors; to change a GGUF model's, "
@@ -49,9 +49,10 @@ Source open_source(const std::filesystem::path& given, const SourceOptions& opti
     return source;
   }
   if (architecture.empty()) {
-    if (std::optional<Source> source = convert_checkpoint(path, options)) return *std::move(source);
+    if (std::optional<Source> source = convert_checkpoint(local, options))
+      return *std::move(source);
   }
-  return under_own_names(path, options);
+  return under_own_names(local, options);
 }
 
 }  // namespace quantmill
