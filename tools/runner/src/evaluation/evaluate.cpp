@@ -52,15 +52,6 @@ std::vector<Tokens> own_sequences(const Model& base, const EvaluateOptions& opti
   return write_own_text(runner, own, nullptr);
 }
 
-/// A quantized model is left to libllama's kernels, whose rounding is part of what it loses.
-Products products_for(const Model& model) {
-  const bool has_only_floats = std::ranges::all_of(model.tensors(), [](const NamedTensor& tensor) {
-    return tensor.type() == DType::F32 || tensor.type() == DType::F16 ||
-           tensor.type() == DType::BF16;
-  });
-  return has_only_floats ? Products::kBlasRounded : Products::kLlama;
-}
-
 Estimate perplexity_of(const Scores& scores, std::span<const std::uint32_t> counts) {
   Estimate estimate = mean_over_sequences(scores.surprise, counts);
   estimate.value = std::exp(estimate.value);
@@ -108,8 +99,7 @@ Evaluation evaluate(const EvaluateOptions& options) {
     sequences = own_sequences(base.model(), options, [&](double done) { report(done * writing); });
   }
   // One model is loaded at a time, so that a GPU need hold no more than the base.
-  std::optional<Runner> runner(std::in_place, base.model(), options.runner,
-                               products_for(base.model()));
+  std::optional<Runner> runner(std::in_place, base.model(), options.runner, Products::kBlasRounded);
   if (!options.texts.empty()) {
     sequences = read_sequences(*runner, options.texts, options.context, options.chunks);
   }
@@ -125,12 +115,12 @@ Evaluation evaluate(const EvaluateOptions& options) {
   Scores base_scores(result.sequences);
   std::vector<Scores> scores(options.files.size(), base_scores);
   while (judge.advance()) {
-    if (!runner) runner.emplace(base.model(), options.runner, products_for(base.model()));
+    if (!runner) runner.emplace(base.model(), options.runner, Products::kBlasRounded);
     judge.learn(*runner, base_scores);
     runner.reset();
     for (std::size_t i = 0; i < scores.size(); ++i) {
       const Model model = Model::open(options.files[i]);
-      Runner judged(model, options.runner, products_for(model));
+      Runner judged(model, options.runner, Products::kBlasRounded);
       judge.compare(judged, scores[i]);
     }
   }

@@ -36,6 +36,15 @@ bool decode_batch(llama_context* context, const llama_batch& batch) {
 }
 #pragma GCC diagnostic pop
 
+/// A quantized model is left to libllama's kernels, whose rounding is part of what it computes.
+Products products_for(const Model& model, Products wanted) {
+  const bool has_only_floats = std::ranges::all_of(model.tensors(), [](const NamedTensor& tensor) {
+    return tensor.type() == DType::F32 || tensor.type() == DType::F16 ||
+           tensor.type() == DType::BF16;
+  });
+  return has_only_floats ? wanted : Products::kLlama;
+}
+
 }  // namespace
 
 Runner::Runner(const Model& model, const RunnerOptions& options, Products products)
@@ -43,7 +52,7 @@ Runner::Runner(const Model& model, const RunnerOptions& options, Products produc
       threads_(thread_count(options.threads)),
       weights_(load(options, products), llama_model_free),
       tokenizer_(weights_.get()),
-      watch_(model, llama_model_n_embd(weights_.get()), products, threads_),
+      watch_(model, llama_model_n_embd(weights_.get()), products_for(model, products), threads_),
       context_(nullptr, llama_free) {
   if (llama_model_has_encoder(weights_.get())) {
     throw Error(ErrorCode::kUnsupported,
