@@ -13,7 +13,7 @@ namespace quantmill {
 /// Who multiplies the weights.
 enum class Products : std::uint8_t {
   kLlama,  ///< libllama, as it does for its users.
-  kBlas,   ///< The BLAS, for float weights in main memory. It is faster, and rounds no input.
+  kBlas,   ///< The BLAS, for a float model in main memory. It is faster, and rounds no input.
   /// The same, with inputs that are rounded as libllama rounds them. Only the order of the sums
   /// differs from its own.
   kBlasRounded,
