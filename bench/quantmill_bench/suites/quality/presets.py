@@ -81,7 +81,7 @@ def curves(verdicts: Verdicts, model: RealModel, text: str) -> dict[str, Curve]:
 
 
 def measure(options: argparse.Namespace) -> Report:
-    models, modes = chosen_models(options), chosen_modes(options)
+    models, modes = chosen_models(options, ("smollm2", "granite")), chosen_modes(options)
     presets, texts = options.presets or PRESETS, options.evaluate
     trials = [
         Trial(model, preset, mode, preset, texts=texts, own_text=True)
