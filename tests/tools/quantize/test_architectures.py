@@ -14,6 +14,8 @@ TOKENS = [1, 7, 42, 99]
 PRESETS = ["Q8_0", "Q4_K_M", "Q3_K_S", "MXFP4_MOE"]
 # What llama-quantize converts and quantmill keeps, as patterns by architecture.
 KEPT_BY_US = {"qwen4exp": r"ple_norm_|ple_conv1d"}
+# The tiny models in which so much stays F32 that no file of 9 bits a weight is possible.
+MOSTLY_KEPT = {"glm5-next", "kimi-k31", "qwen4exp", "zaya1"}
 PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
 
 
@@ -75,6 +77,9 @@ def test_quants_give_finite_logits(models, quantmill, libllama, in_memory_folder
         command = ["quantize", "-t", 1, "--effort", "fast", model, f"{folder}/"]
         quantmill(*command, "Q8_0,Q4_K_M")
         quantmill(*command, "--target-size", (folder / f"{model.stem}-Q4_K_M.gguf").stat().st_size)
+        is_refused = architecture_of(model) in MOSTLY_KEPT
+        words = ["quantize", "-t", 1, model, f"{folder}/", "--target-bpw", 9]
+        assert ("cannot be met" in quantmill(*words, status=int(is_refused)).stderr) == is_refused
         for output in folder.iterdir():
             if failure := failure_to_run(libllama, output):
                 yield f"{output.name}: {failure}"
