@@ -81,6 +81,7 @@ Output gguf_output(const std::filesystem::path& name, const Metadata& metadata,
                    std::vector<std::string>& warnings) {
   Output output;
   output.name = name;
+  output.metadata = metadata;
   if (sharding.by == Sharding::By::kNothing) {
     add_gguf_file(output, name, metadata, tensors, warnings);
     return output;

@@ -16,6 +16,7 @@
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/tools/budget/memory.h"
 #include "quantmill/tools/importance/imatrix.h"
 #include "quantmill/tools/source/source.h"
 
@@ -35,6 +36,11 @@ struct PlannedTensor {
   std::shared_ptr<const Importance> importance;
   std::size_t file = 0;      ///< Its place in Output::files.
   std::uint64_t offset = 0;  ///< From the start of that file.
+  /// With QuantizeOptions::measure, from a sample of its rows: the error of its product with a
+  /// typical input, relative to that product; and its part, from 0 to 1, of the model's expected
+  /// loss. Empty where the values cannot be converted.
+  std::optional<double> weighted_error;
+  std::optional<double> loss_share;
 
   const Shape& shape() const noexcept { return source.shape(); }
   std::uint64_t byte_size() const { return quantmill::byte_size(type, shape()); }
@@ -74,6 +80,10 @@ struct Output {
   std::vector<PlannedTensor> tensors;
   Replace replace = Replace::kNothing;
   std::string preset;  ///< Empty unless a preset chose the types.
+  std::string target;  ///< Empty unless a budget did. As in "4.25 bits per weight".
+  /// What it takes to run, if it was made for a memory.
+  std::optional<MemoryEstimate> memory;
+  Metadata metadata;  ///< For GGUF, the model's keys.
 
   std::uint64_t byte_size() const noexcept;
   /// Where the files are written until they are whole.

@@ -1,4 +1,4 @@
-// llama-quantize's presets: named mixes of tensor types.
+// Named mixes of tensor types: llama-quantize's, and those that publishers derive from them.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,8 @@ struct Preset {
   std::optional<DType> base;
   /// Another name for it, or empty.
   std::string_view alias = {};
+  /// For the likes of Q4_K_L: the preset that it equals, but for an embedding and output in Q8_0.
+  std::string_view widens = {};
 };
 
 std::span<const Preset> presets() noexcept;

@@ -32,6 +32,9 @@ struct TypeOptions {
   std::vector<DType> allow_types = {};
   /// What a budget chooses by. Null for a table of sensitivities.
   std::shared_ptr<const LossModel> loss_model = {};
+  /// Lets a budget widen feed-forward layers with zeros to whole blocks of 256, where that lowers
+  /// the expected loss. The model computes the same, but adapters no longer fit it.
+  bool pad_ffn = false;
 };
 
 struct MetadataOptions {
@@ -56,12 +59,17 @@ struct QuantizeOptions {
   int threads = 0;
   /// Files that these options came from, which must not be replaced.
   std::vector<std::filesystem::path> other_inputs = {};
+  /// Gives each tensor its `weighted_error` and `loss_share`. The files do not depend on it.
+  bool measure = false;
 };
 
-/// The most that a model may take. One of the two is zero.
+/// The most that a model may take. Just one of the three limits is above zero.
 struct Budget {
   std::uint64_t bytes = 0;     ///< Of all its files.
   double bits_per_weight = 0;  ///< Over all its tensors, without headers and padding.
+  /// Of its estimate_memory() in `context`, which the other limits do not take.
+  std::uint64_t memory_bytes = 0;
+  ContextOptions context = {};
 };
 
 /// One model to make.
@@ -77,9 +85,19 @@ struct Target {
 /// The conventional name of a quant of `input`: "model-Q4_K_M.gguf" for "model-BF16.gguf".
 std::string conventional_name(const std::filesystem::path& input, std::string_view label);
 
+/// What stands for a budget in such a name: "4.25bpw", "quant-7.5GB" or "quant-8GiB-ctx4096".
+std::string label_of(const Budget& budget);
+
+/// One model for each preset and then for each budget, under its conventional name in `folder`.
+/// Repeats count once.
+std::vector<Target> ladder_targets(const std::filesystem::path& input,
+                                   const std::filesystem::path& folder,
+                                   std::span<const Preset* const> presets,
+                                   std::span<const Budget> budgets);
+
 /// Plans to make all targets from one read of the source. It throws for whatever can be known to
 /// fail: kRefused, with the smallest possible size, for a budget that cannot be met. It reads no
-/// weights but samples.
+/// weights but samples, and tries each type on those once for all budgets.
 Plan plan_quantize(const Source& source, std::span<const Target> targets,
                    const QuantizeOptions& options = {});
 
