@@ -55,7 +55,8 @@ void check_budget(const Target& target, const TypeOptions& options) {
     return require(options.allow_types.empty(),
                    "`allow_types` needs `target_size` or `target_bpw`");
   }
-  const auto [bytes, bits] = *target.budget;
+  const std::uint64_t bytes = target.budget->bytes;
+  const double bits = target.budget->bits_per_weight;
   require(bytes == 0 || bits == 0, "`target_size` and `target_bpw` cannot be combined");
   require(bytes > 0 || (bits > 0 && std::isfinite(bits)), "a size target must be above zero");
   require(target.preset == nullptr, "a size target takes the place of a preset; give only one");
