@@ -31,6 +31,16 @@ quantmill_configure(quantmill_cli)
 target_compile_options(quantmill_cli PRIVATE -O0)
 target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
 target_include_directories(quantmill_cli PUBLIC cli runner/include)
+# The scripts for the shells are installed, and `quantmill completion` prints them too.
+set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/cli/completion)
+file(READ ${scripts}/quantmill.bash bash_script)
+file(READ ${scripts}/quantmill.zsh zsh_script)
+configure_file(${scripts}/scripts.h.in generated/completion/scripts.h @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${scripts}/quantmill.bash ${scripts}/quantmill.zsh)
+target_include_directories(quantmill_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+install(FILES ${scripts}/quantmill.zsh
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _quantmill)
 target_link_libraries(quantmill_cli
   PUBLIC quantmill::tools fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -44,6 +54,8 @@ function(quantmill_add_program target name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(${target} PRIVATE quantmill_cli)
   install(TARGETS ${target})
+  install(FILES ${PROJECT_SOURCE_DIR}/tools/cli/completion/quantmill.bash
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${name})
 endfunction()
 
 quantmill_add_program(quantmill_command quantmill cli/main.cpp)

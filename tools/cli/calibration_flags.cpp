@@ -25,7 +25,7 @@ void add_calibration_flags(CLI::App& app, CalibrateOptions& options) {
 
 void calibrate_with_bar(const Invocation& invocation, CalibrateOptions options) {
   defer_stop_signals();
-  std::optional<ProgressBar> bar(std::in_place);
+  std::optional<ProgressBar> bar(std::in_place, "calibrate");
   options.progress = [&](const Progress& now) {
     if (stop_was_requested()) throw Error(ErrorCode::kInterrupted, "interrupted");
     if (bar) bar->show(now);

@@ -1,5 +1,6 @@
 #include "execute.h"
 
+#include "console/console.h"
 #include "quantmill/os/signals.h"
 #include "view/plan_view.h"
 #include "view/progress_bar.h"
@@ -16,7 +17,7 @@ void name_flags(const Invocation& invocation, Plan& plan) {
 }
 
 RunResult run_with_bar(const Plan& plan, int threads, Team* team) {
-  ProgressBar bar;
+  ProgressBar bar("write");
   const auto progress = [&](const Progress& now) {
     bar.show(now);
     return !stop_was_requested();
@@ -45,7 +46,7 @@ int execute(const Invocation& invocation, Plan plan, const RunFlags& flags,
   if (page) run(*page, {.threads = 1, .team = team});
   if (flags.json) {
     print_plan_json(plan, warnings, outcome, addition);
-  } else {
+  } else if (flags.dry_run || !console_mode().quiet) {
     print_plan(plan, outcome);
   }
   return 0;

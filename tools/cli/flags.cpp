@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <climits>
 
@@ -15,6 +16,22 @@ CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::strin
   return app.add_option_function<std::string>(name, use, help)
       ->type_name(value)
       ->trigger_on_parse();
+}
+
+void allow_further_words(CLI::App& app) { app.allow_extras(); }
+
+std::vector<std::string> further_words(const CLI::App& app) {
+  std::vector<std::string> words = app.remaining();
+  const auto mark = std::ranges::find(words, "--");
+  const auto flag = std::find_if(words.begin(), mark, [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-' && (word[1] < '0' || word[1] > '9');
+  });
+  if (flag != mark) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("{}; see --help", CLI::ExtrasError({*flag}).what()));
+  }
+  if (mark != words.end()) words.erase(mark);
+  return words;
 }
 
 void add_threads_flag(CLI::App& app, int& threads) {

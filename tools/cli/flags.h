@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "execute.h"
 #include "quantmill/tools/shards.h"
@@ -16,6 +17,13 @@ namespace quantmill::cli {
 CLI::Option* add_valued(CLI::App& app, const std::string& name, const std::string& value,
                         const std::string& help,
                         const std::function<void(const std::string&)>& use);
+
+/// Lets the command take more words than the positional arguments that it names. They go to
+/// further_words(), since a list of CLI11's would take a word such as [1,2] apart.
+void allow_further_words(CLI::App& app);
+
+/// Throws kInvalidArgument if one of them is an unknown flag.
+std::vector<std::string> further_words(const CLI::App& app);
 
 void add_threads_flag(CLI::App& app, int& threads);
 

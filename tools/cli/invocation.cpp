@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "quantmill/os/streams.h"
-#include "quantmill/tensor/text.h"
+#include "console/console.h"
 
 namespace quantmill::cli {
 namespace {
@@ -41,8 +40,10 @@ std::string Invocation::with_flags(std::string_view text) const {
   return result.append(text);
 }
 
-void Invocation::warn(std::string_view text) const {
-  write_standard_error(fmt::format("warning: {}\n", printable(with_flags(text))));
+void Invocation::warn(std::string_view text) const { print_warning(with_flags(text)); }
+
+void Invocation::fail(const Error& error) const {
+  print_error({error.code(), with_flags(error.what())});
 }
 
 }  // namespace quantmill::cli

@@ -24,6 +24,9 @@ struct Invocation {
 
   /// Prints one line on standard error, with flags. The text may come from a file.
   void warn(std::string_view text) const;
+
+  /// Prints an error likewise. The command goes on, and will end with status 1.
+  void fail(const Error& error) const;
 };
 
 }  // namespace quantmill::cli

@@ -5,29 +5,23 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
+#include <span>
 
 #include "commands/commands.h"
-#include "quantmill/os/signals.h"
+#include "console/console.h"
+#include "console/console_flags.h"
 #include "quantmill/os/streams.h"
 #include "quantmill/tensor/error.h"
-#include "quantmill/tensor/text.h"
 #include "quantmill/tools/text/choices.h"
+#include "view/json.h"
 
 namespace quantmill::cli {
 namespace {
 
-std::vector<Command> all_commands() {
-  return {calibrate_command(), diff_command(),     eval_command(),  export_command(),
-          hash_command(),      imatrix_command(),  info_command(),  merge_command(),
-          meta_command(),      quantize_command(), split_command(), verify_command()};
-}
+constexpr std::size_t kHelpColumn = 34;
 
 /// The arguments as CLI11 takes them. As in llama.cpp, "_" may stand for "-" in a flag's name.
-std::vector<std::string> reversed_arguments(const std::vector<std::string>& arguments) {
-  std::vector<std::string> words(arguments.begin() + 1, arguments.end());
+std::vector<std::string> reversed_arguments(std::vector<std::string> words) {
   for (std::string& word : words) {
     if (word == "--") break;
     // CLI11 has no long names with one dash.
@@ -38,48 +32,62 @@ std::vector<std::string> reversed_arguments(const std::vector<std::string>& argu
   return words;
 }
 
-/// Parses the arguments, which may already read files, and does what they ask.
-int parse_and_act(CLI::App& program, const Action& action, const Invocation& invocation) {
+/// Parses the arguments, which may already read files. Returns false if they only asked for the
+/// help or the version.
+bool parse_arguments(CLI::App& app, const std::vector<std::string>& words) {
   try {
-    program.parse(reversed_arguments(invocation.arguments));
-  } catch (const CLI::Success& request) {
-    return program.exit(request);
+    app.parse(reversed_arguments(words));
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    console_mode().json ? print_json({{"help", app.help()}}) : fmt::print("{}", app.help());
+  } catch (const CLI::CallForVersion& version) {
+    if (!console_mode().json) fmt::print("{}\n", version.what());
   } catch (const CLI::ParseError& error) {
     throw Error(ErrorCode::kInvalidArgument, fmt::format("{}; see --help", error.what()));
   }
-  if (action) return action(invocation);
-  write_standard_error(program.help());
+  return false;
+}
+
+int answer_without_command(const std::vector<std::string>& words) {
+  CLI::App program("Inspect, quantize and shard GGUF models.", "quantmill");
+  program.get_formatter()->column_width(kHelpColumn);
+  program.set_version_flag("--version", "quantmill " QUANTMILL_VERSION);
+  add_console_flags(program);
+  for (const Command& command : all_commands())
+    program.add_subcommand(std::string(command.name), std::string(command.summary));
+  program.footer("`quantmill COMMAND --help` describes a command, with examples.");
+  if (!parse_arguments(program, words)) return 0;
+  if (console_mode().json || console_mode().progress == ProgressForm::kJson)
+    throw Error(ErrorCode::kInvalidArgument, "no command was given; see --help");
+  write_to_stream(Stream::kError, program.help());
   return 1;
 }
 
-int dispatch(const std::vector<std::string>& arguments, const Means& means) {
-  CLI::App program("Inspect, quantize and shard GGUF models.", "quantmill");
-  program.set_version_flag("--version", "quantmill " QUANTMILL_VERSION);
-  program.require_subcommand(0, 1);
-  program.get_formatter()->column_width(34);
-
-  // The program's own flags take no value, so the first word that is no flag names the command.
-  const auto word = std::find_if(arguments.begin() + 1, arguments.end(),
-                                 [](const std::string& text) { return !text.starts_with('-'); });
+Command command_named(std::string_view word) {
   std::vector<std::string_view> names;
-  const CLI::App* chosen = &program;
-  Action action;
   for (const Command& command : all_commands()) {
-    CLI::App* app = program.add_subcommand(std::string(command.name), std::string(command.summary));
-    app->footer(fmt::format("Examples:\n{}", command.examples));
+    if (command.name == word) return command;
     names.push_back(command.name);
-    if (word == arguments.end() || *word != command.name) continue;
-    chosen = app;
-    action = command.define(*app);
   }
-  program.footer("`quantmill COMMAND --help` describes a command, with examples.");
-  if (!action && word != arguments.end() && word == arguments.begin() + 1) {
-    throw unknown_word("command", *word, names);
-  }
+  throw unknown_word("command", word, names);
+}
 
-  const Invocation invocation{means, *chosen, arguments};
+int dispatch(const std::vector<std::string>& arguments, const Means& means) {
+  std::vector<std::string> words(arguments.begin() + 1, arguments.end());
+  const std::size_t place = place_of_command(words);
+  if (place == words.size() || words[0] == "--version") return answer_without_command(words);
+  const Command command = command_named(words[place]);
+  words.erase(words.begin() + static_cast<std::ptrdiff_t>(place));
+
+  CLI::App app(std::string(command.summary), fmt::format("quantmill {}", command.name));
+  app.get_formatter()->column_width(kHelpColumn);
+  app.footer(fmt::format("Examples:\n{}", command.examples));
+  const Action action = define_command(command, app);
+  const Invocation invocation{means, app, arguments};
   try {
-    return parse_and_act(program, action, invocation);
+    if (!parse_arguments(app, words)) return 0;
+    set_console_mode(parsed_console_mode(app));
+    return action(invocation);
   } catch (const Error& error) {
     throw Error(error.code(), invocation.with_flags(error.what()));
   }
@@ -87,19 +95,34 @@ int dispatch(const std::vector<std::string>& arguments, const Means& means) {
 
 }  // namespace
 
-int run_program(int argc, char** argv, const Means& means) {
-  reserve_standard_streams();
-  catch_signals();
-  const int status = dispatch({argv, argv + argc}, means);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-  }
-  return status;
+std::vector<Command> all_commands() {
+  return {calibrate_command(), completion_command(), diff_command(),     eval_command(),
+          export_command(),    hash_command(),       imatrix_command(),  info_command(),
+          merge_command(),     meta_command(),       quantize_command(), split_command(),
+          verify_command()};
 }
 
-int report_failure(std::string_view cause) noexcept {
-  write_standard_error(fmt::format("quantmill: {}\n", printable(cause)));
-  return 1;
+Action define_command(const Command& command, CLI::App& app) {
+  Action action = command.define(app);
+  add_console_flags(app);
+  return action;
+}
+
+int run_program(int argc, char** argv, const Means& means) noexcept {
+  reserve_standard_streams();
+  try {
+    try {
+      const std::vector<std::string> arguments(argv, argv + argc);
+      open_console(apparent_console_mode(std::span(arguments).subspan(1)));
+      const int status = dispatch(arguments, means);
+      return std::max(close_console(), status);
+    } catch (const std::exception& error) {
+      if (means.on_failure) means.on_failure(error);
+      throw;
+    }
+  } catch (...) {
+    return report_failure();
+  }
 }
 
 }  // namespace quantmill::cli

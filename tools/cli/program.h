@@ -1,8 +1,8 @@
 // The program around the commands.
 #pragma once
 
+#include <exception>
 #include <functional>
-#include <string_view>
 
 #include "quantmill/calibrate/calibrate.h"
 #include "quantmill/calibrate/evaluate.h"
@@ -14,16 +14,16 @@ namespace quantmill::cli {
 struct Means {
   /// Called once there is a plan, and gives the team to run it in. Without it a run works alone.
   std::function<Team*()> meet_team = {};
+  /// Told of the exception that ends a command, before that is printed.
+  std::function<void(const std::exception&)> on_failure = {};
   /// These run a model. Without them, a command that needs one becomes quantmill-calibrate.
   std::function<Plan(const CalibrateOptions&)> calibrate = {};
   std::function<Evaluation(const EvaluateOptions&)> evaluate = {};
   std::function<Plan(const JoinOptions&)> join_calibrations = {};
 };
 
-/// Runs the command that the arguments name, and returns its exit status. Failures are thrown.
-int run_program(int argc, char** argv, const Means& means = {});
-
-/// Prints one line on standard error, and returns the exit status of a failure.
-int report_failure(std::string_view cause) noexcept;
+/// Runs the command that the arguments name, prints its result or its failure, and returns the exit
+/// status.
+int run_program(int argc, char** argv, const Means& means = {}) noexcept;
 
 }  // namespace quantmill::cli

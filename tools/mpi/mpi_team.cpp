@@ -91,9 +91,7 @@ class MpiFile final : public OpenFile {
 MpiTeam::MpiTeam(int& argc, char**& argv) {
   int level = MPI_THREAD_SINGLE;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &level);
-  if (level < MPI_THREAD_SERIALIZED) {
-    throw Error(ErrorCode::kUnsupported, "this MPI library was built without support for threads");
-  }
+  has_threads_ = level >= MPI_THREAD_SERIALIZED;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
 }

@@ -16,6 +16,9 @@ class MpiTeam final : public Team {
   MpiTeam& operator=(const MpiTeam&) = delete;
   ~MpiTeam() override;
 
+  /// Whether threads may take turns in MPI, without which no plan can be run.
+  bool has_threads() const noexcept { return has_threads_; }
+
   std::size_t rank() const override { return rank_; }
   std::size_t size() const override { return size_; }
   std::vector<std::string> gather(const std::string& message) override;
@@ -24,6 +27,7 @@ class MpiTeam final : public Team {
  private:
   int rank_ = 0;
   int size_ = 1;
+  bool has_threads_ = false;
   std::mutex calls_;  ///< Threads take turns in MPI, which is all that every MPI-IO allows.
 };
 

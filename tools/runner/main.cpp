@@ -1,15 +1,9 @@
 // quantmill-calibrate: the command with libllama linked in. Commands that run a model start it.
-#include <exception>
-
 #include "program.h"
 
 int main(int argc, char** argv) {
-  try {
-    return quantmill::cli::run_program(argc, argv,
-                                       {.calibrate = quantmill::calibrate,
-                                        .evaluate = quantmill::evaluate,
-                                        .join_calibrations = quantmill::join_calibrations});
-  } catch (const std::exception& error) {
-    return quantmill::cli::report_failure(error.what());
-  }
+  return quantmill::cli::run_program(argc, argv,
+                                     {.calibrate = quantmill::calibrate,
+                                      .evaluate = quantmill::evaluate,
+                                      .join_calibrations = quantmill::join_calibrations});
 }

@@ -35,7 +35,7 @@ void silence_standard_streams() noexcept {
   std::ignore = std::freopen(kNullDevice, "w", stderr);
 }
 
-void write_standard_error(std::string_view text) noexcept {
+void write_to_stream(Stream stream, std::string_view text) noexcept {
   // SIGPIPE is held back only here, so that `quantmill info | head` still ends without a word.
   sigset_t broken_pipe;
   sigemptyset(&broken_pipe);
@@ -43,8 +43,8 @@ void write_standard_error(std::string_view text) noexcept {
   sigset_t before;
   ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
   while (!text.empty()) {
-    const ssize_t count =
-        despite_signals([&] { return ::write(STDERR_FILENO, text.data(), text.size()); });
+    const ssize_t count = despite_signals(
+        [&] { return ::write(number_of_stream(stream), text.data(), text.size()); });
     if (count < 0 && errno == EPIPE) {
       const timespec at_once{};
       despite_signals([&] { return ::sigtimedwait(&broken_pipe, nullptr, &at_once); });

@@ -1,15 +1,17 @@
 // Preloaded into the command under test, this makes one of its calls on files go wrong.
 //
-//   FAULT_CALLS   the calls to count: any of "write sync flush rename reserve remove", or "bytes"
-//                 to count the bytes written instead, in which case the last write is cut short
+//   FAULT_CALLS   the calls to count: any of "write sync flush rename reserve remove map", or
+//                 "bytes" to count the bytes written instead, where the last write is cut short
 //   FAULT_AT      how many of them go well
 //   FAULT         what happens then: "signal N" raises it, and "errno N" fails that call. After a
-//                 failed write all later ones fail too, as on a full disk
+//                 failed write all later ones fail too, as on a full disk. With "memory N", only N
+//                 more calls of `new` succeed
 //   FAULT_LACKS   "flock N" or "fallocate N": that call always fails with this errno
 //   FAULT_FREE    the bytes that every disk says it has free
 //   FAULT_RANK    the one MPI rank that this applies to
 //   FAULT_TOTAL   a file that gets the count when the program ends
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -20,11 +22,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
+#include <new>
 #include <string_view>
 
 namespace {
 
 std::atomic<long long> counted = 0;
+std::atomic<long long> allocations_left = std::numeric_limits<long long>::max();
 
 const char* setting(const char* name) {
   const char* value = std::getenv(name);
@@ -52,7 +56,11 @@ bool strike(bool is_first) {
     errno = number;
     return true;
   }
-  if (is_first) std::raise(number);
+  if (fault.starts_with("memory")) {
+    allocations_left = number;
+  } else if (is_first) {
+    std::raise(number);
+  }
   return false;
 }
 
@@ -83,6 +91,14 @@ __attribute__((destructor)) void write_total() {
 
 }  // namespace
 
+// The library's own `delete` frees what its `new` returns here.
+// NOLINTNEXTLINE(misc-new-delete-overloads,cert-dcl54-cpp)
+void* operator new(std::size_t size) {
+  static const auto kNext = reinterpret_cast<void* (*)(std::size_t)>(dlsym(RTLD_NEXT, "_Znwm"));
+  if (allocations_left.fetch_sub(1) <= 0) throw std::bad_alloc();
+  return kNext(size);
+}
+
 // The system's headers name these functions' parameters in their own way.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
@@ -100,6 +116,12 @@ ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
 /// Open MPI writes with this. Writing only the first part is a short write, which is allowed.
 ssize_t pwritev(int file, const iovec* parts, int /*count*/, off_t offset) {
   return pwrite(file, parts->iov_base, parts->iov_len, offset);
+}
+
+/// Only mappings of files count.
+void* mmap(void* place, size_t size, int access, int flags, int file, off_t offset) noexcept {
+  if (file >= 0 && fails("map")) return MAP_FAILED;
+  return pass_on<void*>("mmap", place, size, access, flags, file, offset);
 }
 
 int fsync(int file) { return fails("sync") ? -1 : pass_on<int>("fsync", file); }

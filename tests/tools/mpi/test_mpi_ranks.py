@@ -102,3 +102,16 @@ def test_ranks_convert_a_folder_together(quantmill, mpi, tmp_path_factory):
     expected = take_outputs()
     mpi(2, *args)
     assert contents(Path()) == expected
+
+
+def test_all_ranks_together_print_one_object(mpi, llama, fault):
+    def code(*words, env=None):
+        return json.loads(mpi(2, "--json", *words, env=env, status=1).stdout)["error"]["code"]
+
+    assert code(llama, "o", "Q4_0", "--wrong") == "INVALID_ARGUMENT"
+    assert code("absent.gguf", "o", "Q4_0") == "IO"
+    for calls, what, expected in [
+        ("write", f"errno {errno.ENOSPC}", "IO"),
+        ("write", f"signal {signal.SIGTERM:d}", "INTERRUPTED"),
+    ]:
+        assert code(llama, "o", "Q4_0", env=fault(calls, 0, what, FAULT_RANK=1)) == expected

@@ -29,7 +29,7 @@ def test_get(quantmill, refused, model):
         "7",
     ]
     assert json.loads(printed["words"]) == ["a", "b"]
-    assert json.loads(quantmill("meta", "get", "--json", model, "text").stdout) == "7"
+    assert json.loads(quantmill("meta", "get", "--json", model, "text").stdout)["value"] == "7"
     refused('unknown key "smal"; did you mean small?', "meta", "get", model, "smal")
 
 

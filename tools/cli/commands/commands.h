@@ -4,6 +4,7 @@
 #include <CLI/App.hpp>
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "invocation.h"
 
@@ -20,7 +21,14 @@ struct Command {
   Action (*define)(CLI::App& app);  ///< Adds the command's arguments to `app`.
 };
 
+/// In the order of the help.
+std::vector<Command> all_commands();
+
+/// Gives `app` the command's arguments and the flags that all commands have.
+Action define_command(const Command& command, CLI::App& app);
+
 Command calibrate_command();
+Command completion_command();
 Command diff_command();
 Command eval_command();
 Command export_command();

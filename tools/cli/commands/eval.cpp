@@ -21,7 +21,7 @@ struct EvalArguments {
 Evaluation evaluate_with_bar(const Means& means, EvaluateOptions options) {
   // Any other base is converted into a file that must be removed.
   if (options.base.extension() != ".gguf" || !options.source.adapters.empty()) defer_stop_signals();
-  ProgressBar bar;
+  ProgressBar bar("evaluate");
   options.progress = [&](const Progress& now) {
     if (stop_was_requested()) throw Error(ErrorCode::kInterrupted, "interrupted");
     bar.show(now);

@@ -18,7 +18,7 @@ Plan join_with_bar(const Invocation& invocation, JoinOptions options) {
       become_program("quantmill-calibrate", invocation.arguments);
     return plan_join(options);
   }
-  ProgressBar bar;
+  ProgressBar bar("join");
   options.progress = [&](double done) { bar.show({done}); };
   return means.join_calibrations(options);
 }

@@ -32,12 +32,12 @@ const Value& value_of(const Metadata& metadata, const std::string& key, const st
   if (const Value* value = metadata.find(key)) return *value;
   std::vector<std::string_view> keys;
   for (const Metadata::Entry& entry : metadata) keys.emplace_back(entry.key);
-  throw unknown_word("key", key, keys).within(file);
+  throw Error(ErrorCode::kNotFound, unknown_word("key", key, keys).what()).within(file);
 }
 
-void print_value(const Value& value, bool as_json) {
-  if (as_json || value.type() == ValueType::kArray)
-    return print_json(value_json(value, SIZE_MAX)["value"]);
+void print_value(const Value& value) {
+  if (value.type() == ValueType::kArray)
+    return fmt::print("{}", json_text(value_json(value, SIZE_MAX)["value"]));
   if (value.type() != ValueType::kString) return fmt::print("{}\n", value.to_string());
   // A pipe gets the exact bytes, so that a template can be saved, edited and set again.
   const auto text = value.as<std::string>();
@@ -97,7 +97,14 @@ int meta(const Invocation& invocation, const MetaArguments& arguments) {
     throw Error(ErrorCode::kInvalidArgument, "get changes nothing and writes no file");
   }
   const Model model = Model::open(arguments.file);
-  print_value(value_of(model.metadata(), arguments.key, arguments.file), arguments.run.json);
+  const Value& value = value_of(model.metadata(), arguments.key, arguments.file);
+  if (arguments.run.json) {
+    Json result = {{"file", arguments.file}, {"key", arguments.key}};
+    result.update(value_json(value, SIZE_MAX));
+    print_json(std::move(result));
+  } else {
+    print_value(value);
+  }
   return 0;
 }
 

@@ -42,10 +42,9 @@ int run_verify(const Invocation& invocation, const VerifyArguments& arguments) {
   const std::string file = printable(arguments.file);
   result.warnings.insert(result.warnings.begin(), opened.warnings.begin(), opened.warnings.end());
   for (const std::string& line : result.warnings) invocation.warn(line);
-  for (const std::string& line : opened.faults)
-    write_standard_error(fmt::format("quantmill: {}\n", line));
+  for (const std::string& line : opened.faults) invocation.fail({ErrorCode::kMalformed, line});
   for (const std::string& line : result.errors)
-    write_standard_error(fmt::format("quantmill: {}: {}\n", file, line));
+    invocation.fail(Error(ErrorCode::kMalformed, line).within(file));
   result.errors.insert(result.errors.begin(), opened.faults.begin(), opened.faults.end());
   if (arguments.json) {
     print_verification_json(arguments.file, result);

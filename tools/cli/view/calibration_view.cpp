@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "console/console.h"
 #include "quantmill/tensor/text.h"
 #include "view/json.h"
 
@@ -26,6 +27,7 @@ void print_matrices_without(std::string_view what, std::span<const std::string> 
 }  // namespace
 
 void print_calibration(const Invocation& invocation, const CalibrationSummary& summary) {
+  if (console_mode().quiet) return;
   fmt::print(
       "Calibrated on {}{} tokens of the model's own text{}.\n",
       summary.text_tokens > 0 ? fmt::format("{} tokens of text and ", summary.text_tokens) : "",

@@ -1,17 +1,35 @@
-// The output of --json.
+// The output of --json and of --progress json.
 #pragma once
 
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "quantmill/tensor/error.h"
 
 namespace quantmill::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// Prints plain ASCII on standard output. Bytes that are not UTF-8 become U+FFFD.
-inline void print_json(const Json& value) {
-  fmt::print("{}\n", value.dump(2, ' ', true, Json::error_handler_t::replace));
+/// Plain ASCII with a line end. Bytes that are not UTF-8 become U+FFFD.
+inline std::string json_text(const Json& value, int indent = 2) {
+  return value.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
 }
+
+/// One line for standard error.
+inline std::string event_line(std::string_view kind, const Json& members) {
+  Json event = {{"event", kind}};
+  event.update(members);
+  return json_text(event, -1);
+}
+
+/// Gives the command's result. It is printed as the program ends, in one object with the version
+/// and any error.
+void print_json(Json object);
+
+/// `code` and `message`.
+Json error_json(const Error& error);
 
 }  // namespace quantmill::cli

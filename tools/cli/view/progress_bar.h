@@ -1,16 +1,21 @@
 // Showing how far a long job has come.
 #pragma once
 
-#include "quantmill/os/streams.h"
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
 #include "quantmill/tools/run.h"
 #include "view/stopwatch.h"
 
 namespace quantmill::cli {
 
-/// One line that redraws itself on a terminal. A log gets a plain line now and then.
+/// One line that redraws itself on a terminal. A log gets a plain line now and then, and a harness
+/// that asks for them gets events.
 class ProgressBar {
  public:
-  ProgressBar() = default;
+  /// The stage is a literal that names the work in events: "write", "calibrate" and so on.
+  explicit ProgressBar(std::string_view stage);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -18,13 +23,17 @@ class ProgressBar {
   void show(const Progress& progress);
 
  private:
-  static constexpr double kTerminalSeconds = 0.1;
-  static constexpr double kLogSeconds = 30;
+  enum class Form : std::uint8_t { kNone, kBar, kLog, kEvents };
 
+  static Form chosen_form();
+  void print_event(const Progress& progress, std::optional<double> seconds_left) const;
+
+  std::string_view stage_;
+  Form form_ = chosen_form();
   Stopwatch watch_;
-  bool on_terminal_ = is_terminal(Stream::kError);
-  double next_ = on_terminal_ ? 0 : kLogSeconds;
+  double next_ = 0;
   double started_ = 0;
+  Progress latest_;
 };
 
 }  // namespace quantmill::cli

@@ -17,8 +17,8 @@ void reserve_standard_streams() noexcept;
 void silence_standard_streams() noexcept;
 
 /// Prints if it can: a stream that is closed, full or a pipe with no reader ends nothing. A signal
-/// handler may call it.
-void write_standard_error(std::string_view text) noexcept;
+/// handler may call it, as it passes by the buffers of <cstdio>.
+void write_to_stream(Stream stream, std::string_view text) noexcept;
 
 bool is_terminal(Stream stream) noexcept;
 

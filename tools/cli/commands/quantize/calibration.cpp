@@ -9,6 +9,7 @@
 #include <iterator>
 
 #include "calibration_flags.h"
+#include "console/console.h"
 #include "flags.h"
 #include "quantmill/os/file.h"
 #include "quantmill/os/program.h"
@@ -212,7 +213,7 @@ int calibrate_and_quantize(const Invocation& invocation, const CalibrationReques
     calibrate_into_folder(invocation, folder, quantizing.source, summary);
     if (!quantizing.run.json) print_calibration(invocation, summary);
     addition = calibration_json(invocation, summary);
-  } else if (!quantizing.run.json) {
+  } else if (!quantizing.run.json && !console_mode().quiet) {
     fmt::print("Using the calibration of an earlier run.\n");
   }
 
