@@ -91,12 +91,13 @@ void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* s
                                       std::size_t rows, std::size_t row_length, std::byte* blocks,
                                       const EncodeOptions& options) const {
   constexpr std::size_t kRows = 16;
-  struct Scratch {
-    alignas(64) float values[kRows * Feedback::kMaxWidth];
-    alignas(64) float errors[kRows * Feedback::kMaxWidth];
-  };
-  const auto scratch = std::make_unique_for_overwrite<Scratch>();
   const Feedback& feedback = *options.feedback;
+  struct alignas(64) Column {
+    float rows[kRows];
+  };
+  const std::size_t widest = std::min(feedback.width, row_length);
+  const auto scratch = std::make_unique_for_overwrite<Column[]>(2 * widest);
+  float* const values = reinterpret_cast<float*>(scratch.get());
   // Panels are the outer loop, since their factors are more to keep in cache than the rows.
   for (std::size_t column = 0; column < row_length; column += feedback.width) {
     const std::size_t columns = std::min(feedback.width, row_length - column);
@@ -104,10 +105,10 @@ void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* s
       const std::size_t count = std::min(kRows, rows - row);
       for (std::size_t k = 0; k < count; ++k) {
         from.decode(source + from.bytes_of((row + k) * row_length + column),
-                    {&scratch->values[k * columns], columns});
+                    {values + k * columns, columns});
       }
       const FeedbackJob job = {
-          .values = scratch->values,
+          .values = values,
           .blocks = reinterpret_cast<std::uint8_t*>(blocks + bytes_of(row * row_length + column)),
           .row_bytes = bytes_of(row_length),
           .rows = count,
@@ -116,10 +117,10 @@ void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* s
           .pivots = &feedback.pivots[column],
           .joint_pivots = &feedback.joint_pivots[column],
           .carry = &feedback.carry[Feedback::carry_values(column, feedback.width)],
-          .scratch = scratch->errors,
+          .scratch = &scratch[widest],
           .effort = &kEfforts[static_cast<std::size_t>(options.effort)],
       };
-      if (!codec_->encode_with_feedback(job)) refuse({scratch->values, count * columns});
+      if (!codec_->encode_with_feedback(job)) refuse({values, count * columns});
     }
   }
 }

@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const auto& [name, entry] : entries) {
     for (const std::optional<StoredFeedback>& stored : *entry.feedback) {
       if (!stored) continue;
-      const Feedback feedback = stored->populated();
+      const HeldFeedback feedback = stored->populated();
       const std::size_t columns = feedback.pivots.size();
       fuzz::expect(feedback.order.size() * Feedback::kGroup == columns &&
                        feedback.carry.size() == Feedback::carry_values(columns, feedback.width),

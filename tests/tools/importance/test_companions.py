@@ -44,5 +44,5 @@ def test_a_damaged_companion_is_refused(refused, part, value, cause):
 def test_the_companion_is_an_input_and_has_a_version(refused):
     refused("same file", "quantize", "--imatrix", "c.gguf", "in.gguf", "c.feedback.gguf", "Q4_0")
     field = gguf.GGUFReader("c.feedback.gguf", "r+").fields["quantmill.feedback.version"]
-    field.parts[-1][0] = 2
+    field.parts[-1][0] = 3
     refused("newer quantmill", *QUANTIZE)

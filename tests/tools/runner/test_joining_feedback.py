@@ -37,7 +37,8 @@ def test_joins_can_be_joined_and_a_plain_imatrix_adds_to_the_diagonal(quantmill)
     quantmill("imatrix", "0.gguf", "plain.gguf", "1.gguf", "-o", "some.gguf")
     quantmill("imatrix", "2.gguf", "some.gguf", "-o", "all.gguf")
     expected, found = sum(parts) + np.diag(200 * squares), damped_moments("all.gguf")
-    np.testing.assert_allclose(found / found.max(), expected / expected.max(), atol=1e-4)
+    # Each of the two joins rounds the factors to 11 bits.
+    np.testing.assert_allclose(found / found.max(), expected / expected.max(), atol=2**-10)
 
 
 @pytest.fixture

@@ -20,8 +20,10 @@ double tokens_at(const Importance& entry, std::uint64_t place) {
 }
 
 /// `tokens` has the count of each equal run of `means`.
-ImportancePtr entry_of(std::vector<float> means, const std::vector<double>& tokens, bool known) {
-  Importance entry{.sums = {}, .counts = {tokens.begin(), tokens.end()}, .known = known};
+ImportancePtr entry_of(std::vector<float> means, const std::vector<double>& tokens, bool known,
+                       std::optional<MeasuredLoss> loss) {
+  Importance entry{
+      .sums = {}, .counts = {tokens.begin(), tokens.end()}, .known = known, .loss = loss};
   const std::size_t run = means.size() / tokens.size();
   for (std::size_t i = 0; i < means.size(); ++i) {
     means[i] = std::min(means[i] * entry.counts[i / run], std::numeric_limits<float>::max());
@@ -49,7 +51,12 @@ ImportancePtr pooled(const Importance& a, const Importance& b) {
   if (holds_means) {
     for (double& count : tokens) count = std::min(count, 1.0);
   }
-  return entry_of(std::move(means), tokens, a.known || b.known);
+  std::optional<MeasuredLoss> loss = a.loss ? a.loss : b.loss;
+  if (a.loss && b.loss) {
+    loss = {std::midpoint(a.loss->in_products, b.loss->in_products),
+            std::midpoint(a.loss->in_lookups, b.loss->in_lookups)};
+  }
+  return entry_of(std::move(means), tokens, a.known || b.known, loss);
 }
 
 ImportancePtr same_for_each(const Importance& entry, std::uint64_t row_length,
@@ -62,7 +69,7 @@ ImportancePtr same_for_each(const Importance& entry, std::uint64_t row_length,
   }
   for (std::size_t i = row_length; i < means.size(); ++i) means[i] = means[i - row_length];
   return entry_of(std::move(means), {std::ranges::max(entry.counts) <= 1 ? 1 : tokens_at(entry, 0)},
-                  entry.known);
+                  entry.known, entry.loss);
 }
 
 }  // namespace quantmill

@@ -4,6 +4,7 @@
 
 #include "quantmill/gguf/shards.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/quant/convert.h"
 #include "quantmill/tensor/pages.h"
 
 namespace quantmill {
@@ -22,9 +23,9 @@ MatrixFeedback read_input_feedback(const Model& file, std::size_t input) {
     }
     const StoredFeedback stored = {static_cast<std::size_t>(width), part("order"), part("pivots"),
                                    part("carry")};
-    const Feedback view = stored.populated();
+    const HeldFeedback view = stored.populated();
     view.check(view.pivots.size());
-    if (!all_finite(DType::F32, stored.carry.bytes().span())) {
+    if (!all_finite(DType::F32, std::as_bytes(view.carry))) {
       throw Error(ErrorCode::kNotFinite, "a factor is NaN or infinite");
     }
     stored.release();
@@ -57,11 +58,36 @@ std::string part_name(std::size_t input, std::size_t matrix, std::string_view pa
   return fmt::format("{}.{}.{}", input, matrix, part);
 }
 
-Feedback StoredFeedback::populated() const {
-  for (const Tensor* part : {&order, &pivots, &carry}) populate_pages(part->bytes());
+HeldFeedback StoredFeedback::populated() const {
+  for (const Tensor* part : {&order, &pivots}) populate_pages(part->bytes());
   const std::span both = pivots.values<float>();
-  return {width, order.values<std::int32_t>(), both.first(both.size() / 2),
-          both.subspan(both.size() / 2), carry.values<float>()};
+  HeldFeedback held = {{width, order.values<std::int32_t>(), both.first(both.size() / 2),
+                        both.subspan(both.size() / 2)}};
+  if (carry.type() != DType::F16) {
+    populate_pages(carry.bytes());
+    held.carry = carry.values<float>();
+    return held;
+  }
+  const std::scoped_lock lock(widened->mutex);
+  held.widened = widened->carry.lock();
+  if (!held.widened) {
+    std::vector<float> values(carry.shape().elements());
+    populate_pages(carry.bytes());
+    decode(DType::F16, carry.bytes().span(), values);
+    release_pages(carry.bytes());
+    widened->carry = held.widened = std::make_shared<const std::vector<float>>(std::move(values));
+  }
+  held.carry = *held.widened;
+  return held;
+}
+
+StoredFeedback StoredFeedback::compact() const {
+  try {
+    return {width, order, pivots, convert(carry, DType::F16, {}, 1)};
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kValueTooLarge) throw;
+    return *this;
+  }
 }
 
 void StoredFeedback::release() const noexcept {
@@ -75,7 +101,7 @@ std::filesystem::path feedback_path(const std::filesystem::path& imatrix) {
 std::map<std::string, CompanionEntry> read_feedback(const Model& file, std::uint64_t id) {
   const Metadata& keys = file.metadata();
   if (const auto version = keys.at(kFeedbackVersionKey).as<std::uint32_t>();
-      version != kFeedbackVersion) {
+      version == 0 || version > kFeedbackVersion) {
     throw Error(ErrorCode::kUnsupported,
                 fmt::format("error feedback of version {} needs a newer quantmill", version));
   }

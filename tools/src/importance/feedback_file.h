@@ -12,7 +12,8 @@ namespace quantmill {
 
 /// The key that an imatrix and its companion share.
 inline constexpr std::string_view kFeedbackIdKey = "quantmill.feedback.id";
-inline constexpr std::uint32_t kFeedbackVersion = 1;
+/// Version 1 has only carries of F32, and panels of at most 4,096 columns.
+inline constexpr std::uint32_t kFeedbackVersion = 2;
 inline constexpr std::string_view kFeedbackVersionKey = "quantmill.feedback.version";
 inline constexpr std::string_view kFeedbackWeightsKey = "quantmill.feedback.weights";
 inline constexpr std::string_view kFeedbackInputsKey = "quantmill.feedback.inputs";

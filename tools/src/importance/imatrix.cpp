@@ -7,6 +7,7 @@
 
 #include "importance/feedback_file.h"
 #include "importance/imatrix_format.h"
+#include "importance/measured_losses.h"
 #include "importance/model_record.h"
 #include "importance/name_filters.h"
 #include "quantmill/gguf/limits.h"
@@ -74,7 +75,7 @@ class EntryCollector {
       throw bad_entry(name, "does not fit the imatrix");
     }
     if (!added.counts.empty()) {
-      entry = {added.sums, added.counts};
+      entry = {.sums = added.sums, .counts = added.counts, .loss = entry.loss};
       check_entry(name, entry);
     }
     entry.feedback = added.feedback;
@@ -118,6 +119,8 @@ void read_gguf_imatrix(const Model& file, EntryCollector& collector) {
   collector.imatrix.model = read_model_record(metadata);
   collector.feedback_id = metadata.get<std::uint64_t>(kFeedbackIdKey);
 
+  const MeasuredLosses losses = read_measured_losses(metadata);
+
   SourceReader reader;
   for (const NamedTensor& tensor : file.tensors()) {
     const bool is_sums = tensor.name().ends_with(kSumsSuffix);
@@ -137,6 +140,7 @@ void read_gguf_imatrix(const Model& file, EntryCollector& collector) {
     }
     Importance entry{tensor.tensor().bytes(), std::vector<float>(runs)};
     reader.read(other->tensor().bytes(), 0, std::as_writable_bytes(std::span(entry.counts)));
+    if (const auto loss = losses.find(name); loss != losses.end()) entry.loss = loss->second;
     collector.add(name, std::move(entry));
   }
 }

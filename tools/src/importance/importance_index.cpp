@@ -156,7 +156,11 @@ ImportancePtr ImportanceIndex::find(std::string_view name, const Shape& shape) c
   if (!passes_filters(name, options_.include_weights, options_.exclude_weights)) return nullptr;
   for (const std::string& other : names_with_same_input(plain_name(name))) {
     ImportancePtr entry = own_entry(other, shape);
-    if (entry && entry->known && entry->fits(shape)) return entry;
+    if (!entry || !entry->known || !entry->fits(shape)) continue;
+    if (!entry->loss) return entry;
+    Importance borrowed = *entry;
+    borrowed.loss.reset();
+    return std::make_shared<Importance>(std::move(borrowed));
   }
   return nullptr;
 }

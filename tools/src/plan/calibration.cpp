@@ -6,6 +6,7 @@
 
 #include "importance/feedback_file.h"
 #include "importance/imatrix_format.h"
+#include "importance/measured_losses.h"
 #include "importance/model_record.h"
 #include "model/keys.h"
 #include "plan/gguf_output.h"
@@ -125,6 +126,7 @@ Plan plan_gguf_imatrix(const Calibration& calibration, const std::filesystem::pa
   keys.set(kChunkSizeKey, calibration.chunk_size);
   if (id) keys.set(kFeedbackIdKey, *id);
   write_model_record(calibration.model, keys);
+  write_measured_losses(calibration.losses, keys);
   for (const auto& [key, value] : calibration.more_keys) keys.set(key, value);
 
   Plan plan;

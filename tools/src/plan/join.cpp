@@ -86,10 +86,10 @@ std::vector<ImportancePtr> entries_named(std::span<const Imatrix> files, std::st
   return entries;
 }
 
-SquareSums pooled_sums(std::span<const ImportancePtr> entries) {
+ImportancePtr all_pooled(std::span<const ImportancePtr> entries) {
   ImportancePtr all = entries.front();
   for (const ImportancePtr& entry : entries.subspan(1)) all = pooled(*all, *entry);
-  return square_sums_of(*all);
+  return all;
 }
 
 /// All but the entries. Chunks are counted in the first size that a file states.
@@ -144,7 +144,9 @@ class CalibrationJoiner {
 
   /// Weights share an input of the result if they have the same sums, and did so in every file.
   void add(const std::string& name) {
-    SquareSums plain = pooled_sums(entries_named(files_, name));
+    const ImportancePtr all = all_pooled(entries_named(files_, name));
+    if (all->loss) result_.losses.emplace(name, *all->loss);
+    SquareSums plain = square_sums_of(*all);
     std::vector<ImportancePtr> entries = entries_named(whole_, name);
     Fingerprinter key;
     key.add_content(std::as_bytes(std::span(plain.tokens)));
@@ -161,7 +163,7 @@ class CalibrationJoiner {
 
   void list_matrices(std::size_t input) {
     CalibratedInput& result = result_.inputs[input];
-    result.weighted = pooled_sums(sources_[input]);
+    result.weighted = square_sums_of(*all_pooled(sources_[input]));
     for (const ImportancePtr& entry : sources_[input]) {
       if (!entry->feedback) continue;
       const MatrixFeedback& matrices = *entry->feedback;

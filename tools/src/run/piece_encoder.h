@@ -51,7 +51,7 @@ class PieceEncoder {
   std::vector<float> weights_;
   // Likewise the feedback, whose pages are in memory until another takes its place.
   const StoredFeedback* feedback_of_ = nullptr;
-  Feedback feedback_;
+  HeldFeedback feedback_;
 };
 
 }  // namespace quantmill

@@ -29,7 +29,8 @@ struct EncodeOptions {
   /// negative; only their ratios matter, and zero means "not known".
   std::span<const float> importance = {};
   Effort effort = Effort::kNormal;
-  /// For types that take feedback, it replaces the importance. The call then allocates 512 KiB.
+  /// For types that take feedback, it replaces the importance. The call then allocates 128 bytes
+  /// for each column of a panel.
   const Feedback* feedback = nullptr;
 };
 

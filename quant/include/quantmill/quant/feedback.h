@@ -19,7 +19,7 @@ namespace quantmill {
 struct Feedback {
   static constexpr std::size_t kGroup = 32;
   static constexpr std::size_t kStrip = 16;
-  static constexpr std::size_t kMaxWidth = 4096;
+  static constexpr std::size_t kMaxWidth = 65536;
   static constexpr float kMaxPivot = 0x1p64F;
 
   /// A multiple of 256, at most kMaxWidth.

@@ -67,7 +67,7 @@ std::optional<double> add_feedback_part(const FeedbackPart& part, double unit, D
       sum.at(i, i) += static_cast<float>(part.squares[i] * unit);
     return 0;
   }
-  const Feedback feedback = part.feedback->populated();
+  const HeldFeedback feedback = part.feedback->populated();
   std::optional<double> least;
   for (std::size_t first = sum.first / feedback.width * feedback.width;
        first < sum.first + sum.size; first += feedback.width) {
@@ -88,7 +88,7 @@ std::optional<StoredFeedback> joined_feedback(std::span<const FeedbackPart> part
   const FeedbackPart& leader = *std::ranges::max_element(parts, {}, [](const FeedbackPart& part) {
     return std::pair(part.feedback != nullptr ? part.feedback->width : 0, all_squares_of(part));
   });
-  const Feedback layout = leader.feedback->populated();
+  const HeldFeedback layout = leader.feedback->populated();
   const std::size_t columns = layout.pivots.size();
   const double unit = static_cast<double>(columns) / all_squares_of(leader);
   StoredFeedback result = {layout.width, Tensor::from_values({layout.order.size()}, layout.order),
@@ -111,7 +111,7 @@ std::optional<StoredFeedback> joined_feedback(std::span<const FeedbackPart> part
       return std::nullopt;
     }
   }
-  return result;
+  return result.compact();
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,17 +16,43 @@
 
 namespace quantmill {
 
+/// Feedback whose arrays are in memory for as long as it lives.
+struct HeldFeedback : Feedback {
+  std::shared_ptr<const std::vector<float>> widened = nullptr;
+};
+
 /// Holds the arrays of one matrix's Feedback, which may lie in a file.
 struct StoredFeedback {
+  /// Lets all threads share one copy of a carry that had to be widened.
+  struct Widened {
+    std::mutex mutex;
+    std::weak_ptr<const std::vector<float>> carry;
+  };
+
   std::size_t width = 0;
   Tensor order;
   Tensor pivots;  ///< The plain ones, then the joint ones.
-  Tensor carry;
+  Tensor carry;   ///< F32 or F16.
+  std::shared_ptr<Widened> widened = std::make_shared<Widened>();
 
-  /// Brings the arrays into memory, where they stay until release(). Throws kIo.
-  Feedback populated() const;
+  /// Brings the arrays into memory, where a file's pages stay until release(). Throws kIo.
+  HeldFeedback populated() const;
   void release() const noexcept;
+  /// The same with a carry of 16 bits, if those can hold it.
+  StoredFeedback compact() const;
 };
+
+/// The divergence that calibration saw, or would have seen, with this tensor alone rounded to kType
+/// by its importance.
+struct MeasuredLoss {
+  static constexpr DType kType = DType::Q4_0;
+
+  float in_products = 0;
+  float in_lookups = 0;  ///< For an output matrix that is the embedding too.
+};
+
+/// By tensor.
+using MeasuredLosses = std::map<std::string, MeasuredLoss, std::less<>>;
 
 /// For each matrix of a tensor, if calibration saw enough of it.
 using MatrixFeedback = std::vector<std::optional<StoredFeedback>>;
@@ -44,6 +71,7 @@ struct Importance {
   bool guessed = false;
   /// Null unless `quantmill calibrate` wrote the imatrix.
   std::shared_ptr<const MatrixFeedback> feedback = nullptr;
+  std::optional<MeasuredLoss> loss = {};
 
   std::uint64_t size() const noexcept { return sums.size() / sizeof(float); }
   /// Whether it has a weight for each column of each matrix of a tensor that has elements.

@@ -35,6 +35,7 @@ struct Calibration {
   std::uint32_t chunks = 0;
   std::vector<CalibratedInput> inputs = {};
   ModelRecord model = {};
+  MeasuredLosses losses = {};
   Metadata more_keys = {};  ///< For the imatrix.
 };
 
