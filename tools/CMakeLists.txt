@@ -20,6 +20,8 @@ target_link_libraries(quantmill_tools
           OpenMP::OpenMP_CXX OpenSSL::Crypto ${YAML_CPP_LIBRARIES})
 # A pattern of many counted repeats would otherwise overflow the stack.
 target_compile_definitions(quantmill_tools PRIVATE _GLIBCXX_REGEX_STATE_LIMIT=8192)
+set_property(SOURCE src/quantize/output_keys.cpp
+  PROPERTY COMPILE_DEFINITIONS QUANTMILL_VERSION="${PROJECT_VERSION}")
 # A run resumes only what the same build began, which it tells by this id.
 target_link_options(quantmill_tools INTERFACE LINKER:--build-id)
 

@@ -30,8 +30,11 @@ def columns_in(order):
     return (np.asarray(order)[:, None] * 32 + np.arange(32)).ravel()
 
 
-def write_calibration(path, inputs, width=4096):
-    """One entry, NAME, with the damping of release 0.1.0. Returns its damped moments."""
+def write_calibration(path, inputs, width=4096, *, in_blocks=True):
+    """One entry, NAME, with the damping of release 0.1.0. Returns its damped moments.
+
+    Rows that 256 does not divide need not be rounded `in_blocks` of that many.
+    """
     tokens, columns = inputs.shape
     moments = np.zeros((columns, columns))
     orders, pivots, carry = [], [], []
@@ -43,7 +46,7 @@ def write_calibration(path, inputs, width=4096):
         damped = panel.T @ panel + damping * np.eye(size)
         moments[first : first + size, first : first + size] = damped
         sizes = squares.reshape(-1, 32).sum(axis=1)
-        order = np.lexsort((-sizes, np.arange(len(sizes)) // 8))
+        order = np.lexsort((-sizes, np.arange(len(sizes)) // 8 * in_blocks))
         by_rounding = np.ix_(columns_in(order), columns_in(order))
         upper = np.linalg.cholesky(np.linalg.inv(damped[by_rounding] / damping)).T
         root = np.linalg.inv(upper)

@@ -1,6 +1,7 @@
 """The current libllama, for tests. Each call is a child process with one thread."""
 
 import os
+import re
 import struct
 import subprocess
 
@@ -48,6 +49,18 @@ class LibLlama:
         (bos, eos), stops = self._ask("special", model, [], {}, np.int32)
         return {"bos": int(bos), "eos": int(eos), "stops": set(stops.tolist())}
 
+    def buffers(self, model, ctx, *, q8_cache=False):
+        """The bytes of each kind of buffer that it logs: "model", "KV", "RS" and "compute".
+
+        The log rounds each to 0.01 MiB. "rounding" is the most that this can add up to.
+        """
+        log = self._call("allocate", model, [struct.pack("=I", ctx)], {"q8_cache": q8_cache}).stderr
+        found = re.findall(rb"(\w+) buffer size = +([\d.]+) MiB", log)
+        sizes = dict.fromkeys(("model", "KV", "RS", "compute", "output"), 0.0)
+        for kind, size in found:
+            sizes[kind.decode()] = sizes.get(kind.decode(), 0) + float(size) * 2**20
+        return sizes | {"rounding": len(found) * 0.005 * 2**20}
+
     def _run(
         self, action, model, tokens, *, f32_cache=False, flash_attention=False, full_context=False
     ):
@@ -59,7 +72,7 @@ class LibLlama:
         record = np.asarray(tokens, np.int32).tobytes()
         return np.stack(self._ask(action, model, [record], switches, np.float32))
 
-    def _ask(self, action, model, records, switches, dtype):
+    def _call(self, action, model, records, switches):
         result = subprocess.run(
             [self.program, action, model, *(name for name, is_on in switches.items() if is_on)],
             input=b"".join(struct.pack("=I", len(record)) + record for record in records),
@@ -72,6 +85,10 @@ class LibLlama:
         if result.returncode != 0:
             log = "\n".join(result.stderr.decode(errors="replace").splitlines()[-12:])
             raise LlamaError(f"{model}: libllama ended with {result.returncode}:\n{log}")
+        return result
+
+    def _ask(self, action, model, records, switches, dtype):
+        result = self._call(action, model, records, switches)
         answers, at = [], 0
         while at < len(result.stdout):
             (size,) = struct.unpack_from("=I", result.stdout, at)

@@ -117,6 +117,18 @@ void run(llama_model* model, const std::string& action, const Switches& switches
   }
 }
 
+/// The sizes are in the log. The settings are those of llama.cpp's programs.
+void allocate(llama_model* model, const Switches& switches) {
+  std::vector<std::uint32_t> tokens;
+  expect(read_record(tokens) && tokens.size() == 1, "there is no length of context");
+  llama_context_params params = llama_context_default_params();
+  params.n_ctx = tokens[0];
+  params.n_threads = params.n_threads_batch = 1;
+  params.swa_full = false;
+  if (switches.contains("q8_cache")) params.type_k = params.type_v = GGML_TYPE_Q8_0;
+  expect(llama_context_ptr(llama_init_from_model(model, params)) != nullptr, "no context was made");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -135,6 +147,8 @@ int main(int argc, char** argv) {
       tokenize(llama_model_get_vocab(model.get()), switches);
     } else if (action == "special") {
       list_special_tokens(llama_model_get_vocab(model.get()));
+    } else if (action == "allocate") {
+      allocate(model.get(), switches);
     } else {
       run(model.get(), action, switches);
     }

@@ -183,7 +183,8 @@ def test_a_quantized_source_needs_leave(quantmill, plan, refused, model):
         ("--target-size 1M o.gguf Q4_K_M", 'leave out "Q4_K_M"'),
         ("--target-size 1M Q4_K_M", 'leave out "Q4_K_M"'),
         ("--target-size 1X o.gguf", "is not a size"),
-        ("--target-bpw 4,2 o.gguf", "is not a number"),
+        ("--target-bpw 4,2 o.gguf", "several models need a folder"),
+        ("--target-bpw 4x o.gguf", "is not a number"),
         ("--target-bpw nan o.gguf", "above zero"),
         ("--target-bpw 0 o.gguf", "above zero"),
         ("--target-bpw 4 --pure o.gguf", "--pure needs a preset"),
@@ -204,7 +205,8 @@ def test_not_finite_values_name_their_tensor(refused):
 
 
 def test_names_of_outputs(plan, model):
-    assert plan("--target-size", "0.1M", model, "./", 1)["files"][0]["path"] == "./m-0.1M.gguf"
+    (file,) = plan("--target-size", "0.1M", model, "./", 1)["files"]
+    assert file["path"] == "./m-quant-100kB.gguf"
     assert plan("--target-bpw", 4.2, model)["files"][0]["path"].endswith("/ggml-model-4.2bpw.gguf")
 
 

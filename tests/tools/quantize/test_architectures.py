@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from libllama import LlamaError
+from memory_checks import misestimates
+from paddings import assert_padding_is_inert, smallest_size
 
 TOKENS = [1, 7, 42, 99]
 PRESETS = ["Q8_0", "Q4_K_M", "Q3_K_S", "MXFP4_MOE"]
@@ -16,6 +18,9 @@ PRESETS = ["Q8_0", "Q4_K_M", "Q3_K_S", "MXFP4_MOE"]
 KEPT_BY_US = {"qwen4exp": r"ple_norm_|ple_conv1d"}
 # The tiny models in which so much stays F32 that no file of 9 bits a weight is possible.
 MOSTLY_KEPT = {"glm5-next", "kimi-k31", "qwen4exp", "zaya1"}
+# Those whose caches are compressed or pooled in ways of their own.
+NOT_ESTIMATED = {"deepseek4", "deepseek41", "dots3note", "glm5-next", "inkling2", "qwen3tts"}
+NOT_ESTIMATED |= {"qwen4exp"}
 PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
 
 
@@ -105,3 +110,39 @@ def test_a_pruned_model_runs_or_is_refused(models, quantmill, libllama, in_memor
 
     assert_no_complaint(check, models)
     assert len(pruned) > len(models) / 2
+
+
+def test_memory_is_estimated_or_refused_by_name(models, quantmill, libllama):
+    def check(model):
+        name = architecture_of(model)
+        if name not in NOT_ESTIMATED:
+            yield from misestimates(quantmill, libllama, model, [300, 20000])
+        elif f'"{name}" cannot be' not in quantmill("info", "--ctx", 512, model, status=1).stderr:
+            yield "it is not refused by name"
+
+    assert_no_complaint(check, models)
+
+
+def test_padding_changes_no_logit(models, quantmill, libllama, in_memory_folder):
+    padded = set()
+
+    def check(model):
+        names = str(json.loads(quantmill("info", "--json", model).stdout)["tensors"])
+        # Where the dense matrices gain nothing, the experts are padded without them.
+        is_mixed = "ffn_down.weight" in names and "ffn_down_exps" in names
+        for rules in [[], ["--tensor-type", r"ffn_down\.w=F16"]][: 1 + is_mixed]:
+            output = Path(f"{model.stem}.gguf")
+            words = ["quantize", "-t", 1, "--effort", "fast", "--allow-types", "Q2_K", "--pad-ffn"]
+            words += [*rules, model, output]
+            result = quantmill(*words, "--target-size", smallest_size(quantmill, *words))
+            if "zeros pad" in result.stderr:
+                padded.add(architecture_of(model))
+                try:
+                    assert_padding_is_inert(quantmill, libllama, model, output, TOKENS)
+                except AssertionError as error:
+                    yield str(error)[-300:]
+            output.unlink()
+
+    assert_no_complaint(check, models)
+    print(sorted({architecture_of(m) for m in models} - padded))
+    assert len(padded) >= 120

@@ -151,7 +151,7 @@ def test_f10_metadata_stays_true(quantmill):
     write_imatrix("i.gguf", {"blk.0.ffn_up.weight": [1] * 256})
     quantmill("quantize", "--imatrix", "i.gguf", "in.gguf", "q8.gguf", "Q8_0")
     quantmill("quantize", "q8.gguf", "./", "Q4_0,COPY")
-    assert not [key for key in keys_of("q8-Q4_0.gguf") if key.startswith("quantize.")]
+    assert not [key for key in keys_of("q8-Q4_0.gguf") if key.startswith("quantize.imatrix.")]
     assert keys_of("q8-COPY.gguf") == keys_of("q8.gguf")
 
 

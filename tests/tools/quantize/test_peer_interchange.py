@@ -40,7 +40,9 @@ def test_our_file_is_the_peers_but_for_its_weights(
     flags = ["--imatrix", "imatrix", "--override-kv", "general.name=str:other"]
     peer("llama-quantize", *flags, model, "peer.gguf", preset, 1)
     quantmill("quantize", *flags, model, "ours.gguf", preset)
-    assert list(keys_of("ours.gguf").items()) == list(keys_of("peer.gguf").items())
+    our_keys, their_keys = (list(keys_of(name).items()) for name in ("ours.gguf", "peer.gguf"))
+    assert our_keys[: len(their_keys)] == their_keys
+    assert all(key.startswith("quantize.quantmill.") for key, _ in our_keys[len(their_keys) :])
     assert list(types_of("ours.gguf").items()) == list(types_of("peer.gguf").items())
     ours, theirs = kld(model, "ours.gguf", "peer.gguf")
     assert ours <= max(1.1 * theirs, 0.001)

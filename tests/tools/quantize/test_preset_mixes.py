@@ -136,7 +136,7 @@ def test_several_presets_share_their_warnings(plan):
     write_model("in.gguf", layers(1, "odd", shape=(8, 96)))
     first, second = plan("in.gguf", "Q8_0,Q4_K_S,Q4_K_M", "--tensor-type=x=F16", "-f")["warnings"]
     assert first.startswith('the pattern "x"')
-    assert second.startswith("Q4_K_M, Q4_K_S: fallbacks")
+    assert "96 B (22%) larger in Q4_K_S, 96 B (22%) larger in Q4_K_M: " in second
 
 
 def test_a_slight_fallback_is_only_in_the_reason(plan):

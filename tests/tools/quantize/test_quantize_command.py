@@ -213,7 +213,8 @@ def test_overrides(quantmill):
     overrides = ["kept=int:-2", "f=float:1.5", "b=bool:TRUE", "s=str:a=b:c", "s2=str:", "n=int:1"]
     overrides += ["n=int:2", "w=u64:7", "llama.expert_count=int:8", "general.file_type=int:1"]
     quantmill("quantize", "in.gguf", "out.gguf", "Q4_0", *(f"--override-kv={o}" for o in overrides))
-    assert list(keys_of("out.gguf").items())[1:] == [
+    keys = [item for item in keys_of("out.gguf").items() if ".quantmill." not in item[0]]
+    assert keys[1:] == [
         ("last", ("STRING", "x")),
         ("general.quantization_version", ("UINT32", 2)),
         ("kept", ("INT16", -2)),

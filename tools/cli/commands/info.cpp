@@ -8,6 +8,7 @@
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/text/sizes.h"
 #include "view/columns.h"
+#include "view/memory_view.h"
 #include "view/model_json.h"
 
 namespace quantmill::cli {
@@ -21,6 +22,7 @@ struct InfoArguments {
   bool full = false;
   bool shard_only = false;
   bool json = false;
+  ContextOptions context;
 };
 
 Json group_json(const TensorGroup& group) {
@@ -69,6 +71,8 @@ Json info_json(const Model& model, const InfoArguments& arguments) {
     entry["tensors"] = file.tensor_count;
     result["shards"].push_back(std::move(entry));
   }
+  if (arguments.context.ctx > 0)
+    result["memory"] = memory_json(estimate_memory(model, arguments.context));
   if (arguments.summary_only) return result;
 
   Json metadata = Json::array();
@@ -158,7 +162,10 @@ int run_info(const Invocation& invocation, const InfoArguments& arguments) {
     return 0;
   }
   const ModelSummary summary = summarize(model);
+  const std::string memory =
+      arguments.context.ctx > 0 ? memory_text(estimate_memory(model, arguments.context)) : "";
   print_overview(model, summary);
+  if (!memory.empty()) fmt::print("{:<14}{}\n", "memory", memory);
   print_groups("type", summary.by_type, summary.total);
   print_groups("role", summary.by_role, summary.total);
   if (!arguments.summary_only) {
@@ -174,6 +181,7 @@ Action define_info(CLI::App& app) {
   app.add_flag("--summary", arguments->summary_only, "Leave out the metadata and the tensors");
   app.add_flag("--full", arguments->full, "Do not shorten arrays and strings");
   app.add_flag("--shard", arguments->shard_only, "Read this file alone, without the other shards");
+  add_context_flags(app, arguments->context, "Estimate llama.cpp's memory for this many tokens");
   app.add_flag("--json", arguments->json, "Print one JSON object");
   return [arguments](const Invocation& invocation) { return run_info(invocation, *arguments); };
 }

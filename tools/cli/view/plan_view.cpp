@@ -10,6 +10,7 @@
 #include "quantmill/tools/text/sizes.h"
 #include "view/columns.h"
 #include "view/json.h"
+#include "view/memory_view.h"
 
 namespace quantmill::cli {
 namespace {
@@ -19,6 +20,8 @@ std::vector<std::size_t> tensors_per_file(const Output& output) {
   for (const PlannedTensor& tensor : output.tensors) ++counts[tensor.file];
   return counts;
 }
+
+Json number_or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
 
 void print_planned_tensors(const Output& output) {
   std::vector<Cells> rows{{"tensor", "shape", "from", "to", "size", "reason"}};
@@ -45,9 +48,11 @@ void print_planned_types(const Output& output) {
   for (const auto& [type, count] : counts) {
     mix += fmt::format("{}{} {}", mix.empty() ? "" : ", ", count, type_name(type));
   }
-  fmt::print("{}{} -> {}, {:.2f} bits per weight; tensors: {}\n",
-             output.preset.empty() ? "" : output.preset + ": ", format_size(source_bytes),
-             format_size(output.byte_size()), 8 * bytes / std::max(weights, 1.0), mix);
+  const std::string& label = output.preset.empty() ? output.target : output.preset;
+  fmt::print("{}{} -> {}, {:.2f} bits per weight; tensors: {}\n", label.empty() ? "" : label + ": ",
+             format_size(source_bytes), format_size(output.byte_size()),
+             8 * bytes / std::max(weights, 1.0), mix);
+  if (output.memory) fmt::print("Memory: {}\n", memory_text(*output.memory));
 }
 
 void print_planned_files(const Output& output) {
@@ -93,6 +98,9 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
   Json files = Json::array();
   Json tensors = Json::array();
   for (const Output& output : plan.outputs) {
+    const bool is_measured = std::ranges::any_of(output.tensors, [](const PlannedTensor& tensor) {
+      return tensor.weighted_error || tensor.loss_share;
+    });
     for (const PlannedTensor& tensor : output.tensors) {
       const std::span dims = tensor.shape().dims();
       tensors.push_back({{"name", tensor.name},
@@ -104,6 +112,9 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
                          {"importance", tensor.importance != nullptr},
                          {"file", files.size() + tensor.file},
                          {"offset", tensor.offset}});
+      if (!is_measured) continue;
+      tensors.back()["weighted_error"] = number_or_null(tensor.weighted_error);
+      tensors.back()["loss_share"] = number_or_null(tensor.loss_share);
     }
     const std::vector<std::size_t> counts = tensors_per_file(output);
     for (std::size_t i = 0; i < counts.size(); ++i) {
@@ -111,6 +122,8 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
                        {"bytes", output.files[i].bytes},
                        {"tensors", counts[i]},
                        {"preset", output.preset.empty() ? Json() : Json(output.preset)}});
+      if (!output.target.empty()) files.back()["target"] = output.target;
+      if (output.memory) files.back()["memory"] = memory_json(*output.memory);
     }
   }
   Json whole{{"output_bytes", plan.byte_size()}, {"warnings", warnings}};

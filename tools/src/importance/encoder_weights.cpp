@@ -8,10 +8,12 @@
 namespace quantmill {
 namespace {
 
-/// Of the weights that are known, which are those above zero.
+/// Zero means that nothing is known of a column, and padding has no inputs at all.
+bool is_measured(float weight) { return weight > 0 && weight != kIdleWeight; }
+
 float median_of(std::span<const float> weights) {
   std::vector<float> known(weights.begin(), weights.end());
-  std::erase(known, 0.0F);
+  std::erase_if(known, [](float weight) { return !is_measured(weight); });
   if (known.empty()) return 0;
   const auto middle = known.begin() + std::ssize(known) / 2;
   std::ranges::nth_element(known, middle);
@@ -24,7 +26,7 @@ void flatten(std::span<float> weights, float tokens) {
   if (share <= 0) return;
   const float floor = share * median_of(weights);
   for (float& weight : weights) {
-    if (weight > 0) weight = std::min(weight + floor, std::numeric_limits<float>::max());
+    if (is_measured(weight)) weight = std::min(weight + floor, std::numeric_limits<float>::max());
   }
 }
 

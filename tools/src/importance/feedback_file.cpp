@@ -63,7 +63,9 @@ HeldFeedback StoredFeedback::populated() const {
   const std::span both = pivots.values<float>();
   HeldFeedback held = {{width, order.values<std::int32_t>(), both.first(both.size() / 2),
                         both.subspan(both.size() / 2)}};
-  if (carry.type() != DType::F16) {
+  const std::size_t stored = carry.shape().elements();
+  const std::size_t size = stored + padding_values;
+  if (carry.type() != DType::F16 && size == stored) {
     populate_pages(carry.bytes());
     held.carry = carry.values<float>();
     return held;
@@ -71,9 +73,9 @@ HeldFeedback StoredFeedback::populated() const {
   const std::scoped_lock lock(widened->mutex);
   held.widened = widened->carry.lock();
   if (!held.widened) {
-    std::vector<float> values(carry.shape().elements());
+    std::vector<float> values(size);
     populate_pages(carry.bytes());
-    decode(DType::F16, carry.bytes().span(), values);
+    decode(carry.type(), carry.bytes().span(), std::span(values).first(stored));
     release_pages(carry.bytes());
     widened->carry = held.widened = std::make_shared<const std::vector<float>>(std::move(values));
   }

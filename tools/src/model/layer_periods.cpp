@@ -81,7 +81,8 @@ std::vector<LayerPeriod> layer_periods(const Metadata& metadata) {
     if (length < 2) continue;
     periods.push_back(
         {std::string(row.what), length,
-         row.phase == Phase::kLast ? length - 1 : std::uint64_t{row.phase == Phase::kSecond}});
+         row.phase == Phase::kLast ? length - 1 : std::uint64_t{row.phase == Phase::kSecond},
+         row.key});
   }
   return periods;
 }

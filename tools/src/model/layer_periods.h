@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "quantmill/gguf/metadata.h"
@@ -14,6 +15,7 @@ struct LayerPeriod {
   std::string what;  ///< As in "full attention".
   std::uint64_t length = 1;
   std::uint64_t phase = 0;
+  std::string_view key = {};  ///< The end of the key that may give its length.
 
   bool picks(std::uint64_t layer) const noexcept { return layer % length == phase; }
 };

@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "convert/hub.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tools/quantize.h"
+#include "quantmill/tools/text/sizes.h"
 #include "text/ascii.h"
 #include "text/numbers.h"
 
@@ -26,6 +29,28 @@ std::string conventional_name(const std::filesystem::path& input, std::string_vi
     if (is_preset || tail == "fp16" || tail == "fp32") stem.resize(at);
   }
   return fmt::format("{}-{}.gguf", stem, label);
+}
+
+// "500M" or "7B" in a model's name counts its parameters, hence the word before a size.
+std::string label_of(const Budget& budget) {
+  if (budget.bytes > 0) return "quant-" + exact_size(budget.bytes);
+  if (budget.memory_bytes == 0) return fmt::format("{}bpw", budget.bits_per_weight);
+  return fmt::format("quant-{}-ctx{}", exact_size(budget.memory_bytes), budget.context.ctx);
+}
+
+std::vector<Target> ladder_targets(const std::filesystem::path& input,
+                                   const std::filesystem::path& folder,
+                                   std::span<const Preset* const> presets,
+                                   std::span<const Budget> budgets) {
+  std::vector<Target> targets;
+  const auto add = [&](std::string_view label, const Preset* preset, std::optional<Budget> budget) {
+    const std::filesystem::path path = folder / conventional_name(input, label);
+    if (std::ranges::count(targets, path, &Target::output) == 0)
+      targets.push_back({path, preset, budget});
+  };
+  for (const Preset* preset : presets) add(preset->name, preset, std::nullopt);
+  for (const Budget& budget : budgets) add(label_of(budget), nullptr, budget);
+  return targets;
 }
 
 }  // namespace quantmill

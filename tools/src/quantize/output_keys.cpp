@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "model/keys.h"
+#include "model/made_keys.h"
+#include "quantize/size_target.h"
 #include "quantmill/tools/text/values.h"
 
 namespace quantmill {
@@ -33,6 +35,39 @@ void describe_imatrix(Metadata& metadata, const ImportanceIndex& importance) {
   if (chunks > 0) set("chunks_count", chunks);
 }
 
+bool is_rounded(const PlannedTensor& tensor) {
+  return is_quantized(tensor.type) && !tensor.is_copy();
+}
+
+bool is_fed_back(const PlannedTensor& tensor, bool in_sequence) {
+  const Importance* entry = tensor.importance.get();
+  if (!is_rounded(tensor) || !takes_feedback(tensor.type) || entry == nullptr) return false;
+  if (in_sequence) return !entry->guessed;
+  return entry->feedback &&
+         std::ranges::any_of(*entry->feedback, [](const auto& each) { return each.has_value(); });
+}
+
+Metadata record_of(const Making& making, const QuantizeOptions& options) {
+  Metadata metadata;
+  metadata.set(kMadeVersionKey, QUANTMILL_VERSION);
+  metadata.set(kMadeEffortKey, effort_name(options.effort));
+  metadata.set(kMadeFeedbackKey,
+               std::ranges::any_of(making.tensors, [&](const PlannedTensor& tensor) {
+                 return is_fed_back(tensor, options.in_sequence);
+               }));
+  if (options.in_sequence) metadata.set(kMadeInSequenceKey, true);
+  if (making.is_padded) metadata.set(kMadePaddingKey, true);
+  if (making.preset != nullptr) metadata.set(kMadePresetKey, making.preset->name);
+  const Budget budget = making.target.budget.value_or(Budget{});
+  if (budget.bytes > 0) metadata.set(kMadeSizeKey, budget.bytes);
+  if (budget.bits_per_weight > 0) metadata.set(kMadeBitsKey, budget.bits_per_weight);
+  if (budget.memory_bytes == 0) return metadata;
+  metadata.set(kMadeMemoryKey, budget.memory_bytes);
+  metadata.set(kMadeContextKey, budget.context.ctx);
+  metadata.set(kMadeCacheTypeKey, type_name(budget.context.cache_type));
+  return metadata;
+}
+
 }  // namespace
 
 std::string MetadataOptions::pre_tokenizer() const {
@@ -53,8 +88,10 @@ void apply_overrides(Metadata& metadata, const MetadataOptions& options) {
   for (const std::string& text : options.override_kv) apply_override(metadata, text);
 }
 
-Metadata output_keys(const Metadata& source, const Preset* preset, const Metadata* example,
-                     const MetadataOptions& options, const ImportanceIndex& importance) {
+Metadata output_keys(const Metadata& source, const Making& making, const QuantizeOptions& options,
+                     const ImportanceIndex& importance) {
+  const Preset* preset = making.target.budget ? nearest_preset(making.tensors) : making.preset;
+  const Metadata* example = making.example;
   Metadata metadata = source;
   metadata.set_last("general.quantization_version", std::uint32_t{2});
   if (preset != nullptr && preset->id) {
@@ -65,11 +102,20 @@ Metadata output_keys(const Metadata& source, const Preset* preset, const Metadat
     metadata.erase(kFileTypeKey);
   }
   const bool converts = preset == nullptr || preset->base;
+  // Casts are the same whoever makes them, and copies were made as their source says.
+  const bool is_new = making.target.budget || std::ranges::any_of(making.tensors, is_rounded);
+  const bool is_same = !is_new && std::ranges::all_of(making.tensors, &PlannedTensor::is_copy);
+  Metadata record = is_new ? record_of(making, options) : Metadata{};
   for (const auto& [key, value] : source) {
-    if (converts && key.starts_with(kImatrixKeys)) metadata.erase(key);
+    const bool is_record = key.starts_with(kMadeKeys);
+    if (is_record && is_same) record.set(key, value);
+    if (is_record || (converts && key.starts_with(kImatrixKeys))) metadata.erase(key);
   }
-  apply_overrides(metadata, options);
+  apply_overrides(metadata, options.metadata);
   if (converts && importance.size() > 0) describe_imatrix(metadata, importance);
+  for (const auto& [key, value] : record) {
+    if (!metadata.contains(key)) metadata.set(key, value);
+  }
   return metadata;
 }
 

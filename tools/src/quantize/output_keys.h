@@ -11,9 +11,18 @@ const Preset* preset_of(const Metadata& metadata);
 
 void apply_overrides(Metadata& metadata, const MetadataOptions& options);
 
-/// `source` with those keys, and the overrides. Where the preset is null or has no id, the file
-/// type is that of `example`, which may be null too.
-Metadata output_keys(const Metadata& source, const Preset* preset, const Metadata* example,
-                     const MetadataOptions& options, const ImportanceIndex& importance);
+/// How one model was made.
+struct Making {
+  const Target& target;
+  const Preset* preset;  ///< The target's, or that of `like`. It may be null.
+  /// A model whose file type stands in for one that the preset lacks, or null.
+  const Metadata* example;
+  const std::vector<PlannedTensor>& tensors;
+  bool is_padded;
+};
+
+/// `source` with those keys, and the overrides.
+Metadata output_keys(const Metadata& source, const Making& making, const QuantizeOptions& options,
+                     const ImportanceIndex& importance);
 
 }  // namespace quantmill

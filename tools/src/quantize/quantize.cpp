@@ -4,18 +4,19 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
-#include <set>
+#include <optional>
 
 #include "plan/fold_scales.h"
 #include "plan/gguf_output.h"
 #include "quantize/output_keys.h"
 #include "quantize/prune.h"
 #include "quantize/size_target.h"
+#include "quantize/sizing/padded_forms.h"
+#include "quantize/type_menus.h"
 #include "quantize/types/settle_types.h"
 #include "quantmill/gguf/layout.h"
 #include "quantmill/gguf/shards.h"
-#include "text/name_list.h"
+#include "quantmill/tools/text/sizes.h"
 
 namespace quantmill {
 namespace {
@@ -46,6 +47,25 @@ void keep_published_blocks(std::vector<Candidate>& candidates,
   }
 }
 
+std::string in_words(const Budget& budget) {
+  if (budget.bytes > 0) return exact_size(budget.bytes);
+  if (budget.memory_bytes == 0) return fmt::format("{} bits per weight", budget.bits_per_weight);
+  return fmt::format("{} of memory for {} tokens in {}", exact_size(budget.memory_bytes),
+                     budget.context.ctx, type_name(budget.context.cache_type));
+}
+
+MemoryEstimate memory_of(const Output& output, const ContextOptions& context) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(output.tensors.size());
+  for (const PlannedTensor& tensor : output.tensors)
+    specs.push_back({tensor.name, tensor.type, tensor.shape()});
+  return estimate_memory(output.metadata, specs, context);
+}
+
+void add_remarks(const std::vector<std::string>& texts, Draft& draft) {
+  for (const std::string& text : texts) draft.remarks.push_back({text});
+}
+
 /// What all targets have in common, worked out once.
 class QuantizePlanner {
  public:
@@ -70,6 +90,11 @@ class QuantizePlanner {
     check_split_keys(metadata_, overridden);
     alignment_ = alignment_of(overridden);
     traits_.emplace(overridden, source, importance_.size() > 0);
+    // What cannot be estimated is refused before any weights are read.
+    for (const Target& target : targets) {
+      if (target.budget && target.budget->memory_bytes > 0)
+        estimate_memory(overridden, {}, target.budget->context);
+    }
     warn_of_architecture(targets, plan.warnings);
 
     std::vector<PlannedTensor> tensors(source.tensors.begin(), source.tensors.end());
@@ -77,31 +102,59 @@ class QuantizePlanner {
       prune_layers(options.metadata.prune_layers, tensors, metadata_, plan.warnings);
     }
     kept_ = candidates_of(std::move(tensors), source, *traits_, importance_);
+    forms_ = {{metadata_, kept_}};
     if (std::ranges::all_of(targets, converts_nothing, &Target::preset)) return;
-    candidates_ = kept_;
-    choose_by_options(candidates_, options, like_ ? &*like_ : nullptr, plan.warnings);
+    choose_by_options(forms_.front().candidates, options, like_ ? &*like_ : nullptr, plan.warnings);
     if (look_at_weights() == 0) {
       plan.warnings.emplace_back("no tensor is a matrix of weights, so all keep their types");
     }
+    if (options.types.pad_ffn) {
+      std::ranges::move(padded_forms(forms_.front(), scales_, plan.warnings),
+                        std::back_inserter(forms_));
+    }
   }
 
-  Output plan(const Target& target, std::vector<std::string>& warnings) const {
-    if (target.budget) {
-      const auto make_output = [&](std::vector<Candidate> chosen, std::vector<std::string>& notes) {
-        return output_of(target, nullptr, std::move(chosen), notes);
-      };
-      return output_within(*target.budget, candidates_, *traits_, options_, alignment_, make_output,
-                           warnings);
+  Draft plan(const Target& target) {
+    FittedModel model = target.budget ? fit_budget(target, *target.budget) : follow_preset(target);
+    if (options_.measure) losses().measure(model.draft.output, model.form->candidates);
+    return std::move(model.draft);
+  }
+
+ private:
+  ExpectedLosses& losses() {
+    if (losses_) return *losses_;
+    return losses_.emplace(loss_model_for(forms_.front().candidates, options_), options_);
+  }
+
+  FittedModel fit_budget(const Target& target, const Budget& budget) {
+    const auto make = [&](const ModelForm& form, std::vector<Candidate> chosen) {
+      Draft draft = draft_of(target, nullptr, form, std::move(chosen));
+      if (budget.memory_bytes > 0) draft.output.memory = memory_of(draft.output, budget.context);
+      return draft;
+    };
+    FittedModel model = fit_into(budget, {forms_, *traits_, options_, alignment_, losses()}, make);
+    model.draft.output.target = in_words(budget);
+    if (const std::string& padding = model.form->padding; !padding.empty()) {
+      add_remarks(
+          {fmt::format("zeros pad {}, so adapters and imatrices of the original do not fit it",
+                       padding)},
+          model.draft);
     }
+    return model;
+  }
+
+  FittedModel follow_preset(const Target& target) const {
     if (target.preset == nullptr && !like_) {
       throw Error(ErrorCode::kInvalidArgument,
                   "a preset such as Q4_K_M is needed, or a size target");
     }
     const Preset* preset = target.preset != nullptr ? target.preset : preset_of(like_->metadata());
-    return output_of(target, preset, choose(preset, warnings), warnings);
+    std::vector<std::string> warnings;
+    Draft draft = draft_of(target, preset, forms_.front(), choose(preset, warnings));
+    add_remarks(warnings, draft);
+    return {std::move(draft), &forms_.front()};
   }
 
- private:
   void list_inputs(std::vector<Input>& inputs) const {
     inputs = source_.inputs;
     std::ranges::move(inputs_of(options_.other_inputs), std::back_inserter(inputs));
@@ -127,7 +180,7 @@ class QuantizePlanner {
   /// Samples the tensors that may change their type, and returns how many there are.
   std::size_t look_at_weights() {
     std::size_t count = 0;
-    for (Candidate& candidate : candidates_) {
+    for (Candidate& candidate : forms_.front().candidates) {
       if (!candidate.is_weights && !candidate.choice) continue;
       ++count;
       const SourceTensor& tensor = candidate.tensor.source;
@@ -147,10 +200,11 @@ class QuantizePlanner {
       }
       return kept_;
     }
-    std::vector<Candidate> candidates = candidates_;
+    const std::vector<Candidate>& asked = forms_.front().candidates;
+    std::vector<Candidate> candidates = asked;
     if (preset != nullptr) choose_by_preset(candidates, *preset, *traits_, types, warnings);
     if (source_.kind == Source::Kind::kCheckpoint && !types.pure) {
-      keep_published_blocks(candidates, candidates_);
+      keep_published_blocks(candidates, asked);
     }
     for (const Candidate& candidate : candidates) {
       if (!candidate.is_weights || candidate.choice) continue;
@@ -161,11 +215,13 @@ class QuantizePlanner {
     return candidates;
   }
 
-  Output output_of(const Target& target, const Preset* preset, std::vector<Candidate> chosen,
-                   std::vector<std::string>& warnings) const {
+  Draft draft_of(const Target& target, const Preset* preset, const ModelForm& form,
+                 std::vector<Candidate> chosen) const {
+    Draft draft;
+    std::vector<std::string> warnings;
     if (traits_->diffusion && !converts_nothing(preset)) suit_to_diffusion(chosen, warnings);
     std::vector<PlannedTensor> tensors = settle_types(
-        std::move(chosen), {preset, importance_, options_.types.allow_requantize}, warnings);
+        std::move(chosen), {preset, importance_, options_.types.allow_requantize}, draft.remarks);
     fold_sibling_scales(scales_, tensors);
     for (const PlannedTensor& tensor : tensors) check_nvfp4_range(tensor);
 
@@ -173,16 +229,18 @@ class QuantizePlanner {
                               : like_                  ? &like_->metadata()
                                                        : nullptr;
     const Metadata metadata =
-        output_keys(metadata_, target.budget ? nearest_preset(tensors) : preset, example,
-                    options_.metadata, importance_);
+        output_keys(form.metadata, {target, preset, example, tensors, !form.padding.empty()},
+                    options_, importance_);
     const Sharding& sharding = options_.sharding;
     if (sharding.by == Sharding::By::kSource) sort_as_in_source(tensors);
     const bool is_one_file = sharding.by == Sharding::By::kNothing;
-    Output output = gguf_output(is_one_file ? target.output : shard_prefix(target.output), metadata,
-                                std::move(tensors), sharding, warnings);
+    Output& output = draft.output =
+        gguf_output(is_one_file ? target.output : shard_prefix(target.output), metadata,
+                    std::move(tensors), sharding, warnings);
     output.replace = options_.force ? Replace::kAnyFile : Replace::kModel;
     if (preset != nullptr) output.preset = preset->name;
-    return output;
+    add_remarks(warnings, draft);
+    return draft;
   }
 
   const Source& source_;
@@ -193,31 +251,30 @@ class QuantizePlanner {
   std::uint64_t alignment_ = 0;
   std::optional<Model> like_;
   std::optional<ModelTraits> traits_;
-  std::vector<Candidate> kept_;        ///< For COPY.
-  std::vector<Candidate> candidates_;  ///< With the types that the options choose.
+  std::vector<Candidate> kept_;  ///< For COPY.
+  /// With the types that the options choose. The model's own comes first.
+  std::vector<ModelForm> forms_;
+  std::optional<ExpectedLosses> losses_;
 };
 
 }  // namespace
 
 Plan plan_quantize(const Source& source, std::span<const Target> targets,
                    const QuantizeOptions& options) {
-  for (const Target& target : targets) check_budget(target, options.types);
+  check_budgets(targets, options.types);
   Plan plan;
   plan.effort = options.effort;
   plan.require_finite = true;
   plan.warnings = source.warnings;
-  const QuantizePlanner planner(source, targets, options, plan);
-  // Each warning once, after the presets that it holds for unless that is all of them.
-  std::map<std::string, std::set<std::string>> presets_by_warning;
+  QuantizePlanner planner(source, targets, options, plan);
+  LadderRemarks remarks;
   for (const Target& target : targets) {
-    std::vector<std::string> warnings;
-    const Output& output = plan.outputs.emplace_back(planner.plan(target, warnings));
-    for (const std::string& text : warnings) presets_by_warning[text].insert(output.preset);
+    Draft draft = planner.plan(target);
+    remarks.add_model(target.budget ? label_of(*target.budget) : draft.output.preset,
+                      draft.remarks);
+    plan.outputs.push_back(std::move(draft.output));
   }
-  for (const auto& [text, names] : presets_by_warning) {
-    plan.warnings.push_back(names.size() == targets.size() ? text
-                                                           : joined(names, ", ") + ": " + text);
-  }
+  std::ranges::move(remarks.warnings(), std::back_inserter(plan.warnings));
   return finished(std::move(plan));
 }
 

@@ -72,11 +72,22 @@ LegalTypes legal_types(const Candidate& candidate, const ModelTraits& model,
   return {.types = {DType::F16}, .fits_no_allowed_type = true};
 }
 
-WeightMatrix weight_matrix(const Candidate& candidate) {
-  const PlannedTensor& tensor = candidate.tensor;
-  return {tensor.name, candidate.traits, tensor.source.values, tensor.type,
-          importance_for(candidate)};
+Menu menu_for(const Candidate& candidate, std::span<const DType> types, ExpectedLosses& expected,
+              const TypeMenus::Cost& cost) {
+  const std::vector<std::optional<double>> losses = expected.of(candidate, types);
+  std::vector<Offer> offers;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (const std::optional<double>& loss = losses[i])
+      offers.push_back({types[i], cost(candidate, types[i]), *loss});
+  }
+  if (offers.empty()) {
+    throw Error(ErrorCode::kValueTooLarge,
+                candidate.tensor.source.values->place() + ": no allowed type can hold its values");
+  }
+  return menu_of(std::move(offers));
 }
+
+}  // namespace
 
 std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candidates,
                                                 const QuantizeOptions& options) {
@@ -88,30 +99,10 @@ std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candi
   return std::make_shared<TableLossModel>(model, options.effort);
 }
 
-Menu menu_for(const Candidate& candidate, std::span<const DType> types, const LossModel& model,
-              std::uint64_t alignment) {
-  const std::vector<std::optional<double>> losses = model.losses(weight_matrix(candidate), types);
-  std::vector<Offer> offers;
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    if (!losses.at(i)) continue;
-    const std::uint64_t bytes = byte_size(types[i], candidate.tensor.shape());
-    offers.push_back({types[i], (bytes + alignment - 1) / alignment * alignment, *losses[i]});
-  }
-  if (offers.empty()) {
-    throw Error(ErrorCode::kValueTooLarge,
-                candidate.tensor.source.values->place() + ": no allowed type can hold its values");
-  }
-  return menu_of(std::move(offers));
-}
-
-}  // namespace
-
 TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,
-                     const QuantizeOptions& options, std::uint64_t alignment,
-                     std::vector<std::string>& warnings) {
+                     const QuantizeOptions& options, ExpectedLosses& losses, const Cost& cost) {
   std::vector<std::vector<DType>> types;
   std::set<std::string_view> remedies;
-  NameList unfit;
   for (std::size_t place = 0; place < candidates.size(); ++place) {
     const Candidate& candidate = candidates[place];
     if (!candidate.is_weights) continue;
@@ -123,20 +114,15 @@ TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& m
     if (legal.lacks_importance && !model.imatrix) remedies.insert("`imatrix`");
     if (legal.is_quantized_already) remedies.insert("`allow_requantize`");
     if (!options.types.allow_types.empty()) remedies.insert("more `allow_types`");
-    if (legal.fits_no_allowed_type) unfit.add(candidate.tensor.name);
+    if (legal.fits_no_allowed_type) unfit_.push_back(candidate.tensor.name);
     places_.push_back(place);
     types.push_back(std::move(legal.types));
   }
   if (!remedies.empty()) advice_ = fmt::format("; {} may allow less", joined(remedies, " or "));
-  if (unfit.size() > 0) {
-    warnings.push_back("no type of `allow_types` fits the rows of these, so they are F16: " +
-                       unfit.text());
-  }
 
-  const std::shared_ptr<const LossModel> loss_model = loss_model_for(candidates, options);
   menus_.resize(places_.size());
   parallel_for(places_.size(), options.threads, [&](std::size_t i) {
-    menus_[i] = menu_for(candidates[places_[i]], types[i], *loss_model, alignment);
+    menus_[i] = menu_for(candidates[places_[i]], types[i], losses, cost);
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "quantmill/tensor/error.h"
 #include "text/ascii.h"
+#include "text/numbers.h"
 
 namespace quantmill {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 /// The bytes in one of `unit`, or 0 if it is no unit.
 std::uint64_t unit_bytes(std::string_view unit) {
   const std::string name = lower_case(unit);
-  if (name.empty() || name == "b") return 1;
+  if (name.empty() || name == "b" || name == "bytes") return 1;
   std::uint64_t decimal = 1;
   std::uint64_t binary = 1;
   for (const std::string prefix : {"k", "m", "g", "t"}) {
@@ -59,6 +60,26 @@ std::string format_size(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; value >= 999.995; ++unit) value /= 1000;
   return fmt::format("{:.2f} {}", value, kUnits[unit]);
+}
+
+std::string exact_size(std::uint64_t bytes) {
+  std::string shortest = fmt::format("{}bytes", bytes);
+  for (const std::string_view unit : {"TB", "TiB", "GB", "GiB", "MB", "MiB", "kB", "KiB"}) {
+    if (bytes < unit_bytes(unit) || bytes / unit_bytes(unit) >= 1024) continue;
+    std::string text =
+        fmt::format("{:.3f}", static_cast<double>(bytes) / static_cast<double>(unit_bytes(unit)));
+    text.erase(text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.pop_back();
+    text += unit;
+    if (text.size() < shortest.size() && parse_size(text) == bytes) shortest = text;
+  }
+  return shortest;
+}
+
+double parse_bits(std::string_view text) {
+  if (const auto bits = to_number<double>(trimmed(text))) return *bits;
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("`target_bpw`: \"{}\" is not a number such as 4.2", text));
 }
 
 }  // namespace quantmill

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <memory>
 
 #include "commands/commands.h"
@@ -15,6 +14,7 @@
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/text/choices.h"
 #include "quantmill/tools/text/sizes.h"
+#include "view/memory_view.h"
 
 namespace quantmill::cli {
 namespace {
@@ -24,8 +24,8 @@ struct QuantizeArguments {
   std::vector<std::string> words;
   SourceOptions source;
   bool keep_split = false;
-  std::optional<Budget> budget;
-  std::string budget_label;
+  std::vector<Budget> budgets;
+  ContextOptions context;
   std::optional<std::string> report;
   QuantizeOptions options;
   CalibrationRequest calibration;
@@ -73,28 +73,23 @@ void add_type_flags(CLI::App& app, QuantizeOptions& options) {
                "Quantize tensors again that have fewer than 8 bits");
 }
 
-double parse_bits(const std::string& text) {
-  double bits = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, bits);
-  if (error == std::errc() && stop == end) return bits;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("--target-bpw: \"{}\" is not a number such as 4.2", text));
-}
-
 void add_budget_flags(CLI::App& app, QuantizeArguments& arguments) {
-  add_valued(app, "--target-size", "SIZE", "In place of PRESET: lose least within 7.5G, 8GiB, ...",
-             [&](const std::string& text) {
-               arguments.budget = {.bytes = parse_size(text)};
-               arguments.budget_label = text;
-               std::erase(arguments.budget_label, ' ');
-             });
-  add_valued(app, "--target-bpw", "BITS", "The same, in bits per weight",
-             [&](const std::string& text) {
-               arguments.budget = {.bits_per_weight = parse_bits(text)};
-               arguments.budget_label = text + "bpw";
-             })
-      ->excludes("--target-size");
+  const auto add_budgets = [&](const char* flag, const char* value, const char* help,
+                               Budget (*parse)(const std::string&)) {
+    add_valued(app, flag, value, help, [&arguments, parse](const std::string& list) {
+      for (const std::string& item : target_items(list)) arguments.budgets.push_back(parse(item));
+    });
+  };
+  add_budgets("--target-size", "SIZE", "Lose least within 7.5G or 8GiB; several with commas",
+              [](const std::string& text) { return Budget{.bytes = parse_size(text)}; });
+  add_budgets("--target-bpw", "BITS", "The same, in bits per weight",
+              [](const std::string& text) { return Budget{.bits_per_weight = parse_bits(text)}; });
+  add_budgets("--target-memory", "SIZE", "The same, in what llama.cpp takes to run the model",
+              [](const std::string& text) { return Budget{.memory_bytes = parse_size(text)}; });
+  add_context_flags(app, arguments.context, "The tokens of context that --target-memory holds");
+  app.get_option("--ctx")->needs("--target-memory");
+  app.add_flag("--pad-ffn", arguments.options.types.pad_ffn,
+               "Let a size target pad the feed-forward width; adapters then no longer fit");
   add_valued(app, "--allow-types", "A,B,...", "The only types that a size target may choose",
              [&](const std::string& list) {
                const std::vector<std::string> names = comma_items(list);
@@ -144,11 +139,14 @@ void add_source_flags(CLI::App& app, SourceOptions& options) {
 
 int quantize(const Invocation& invocation, QuantizeArguments& arguments) {
   QuantizeOptions& options = arguments.options;
+  for (Budget& budget : arguments.budgets) {
+    if (budget.memory_bytes > 0) budget.context = arguments.context;
+  }
   const QuantizeWords words =
-      arguments.budget
-          ? parse_budget_words(arguments.input, arguments.words, *arguments.budget,
-                               arguments.budget_label)
-          : parse_quantize_words(arguments.input, arguments.words, options.types.like.has_value());
+      arguments.budgets.empty()
+          ? parse_quantize_words(arguments.input, arguments.words, options.types.like.has_value())
+          : parse_budget_words(arguments.input, arguments.words, arguments.budgets);
+  options.measure = arguments.run.json;
   arguments.run.threads = words.threads.value_or(arguments.run.threads);
   options.threads = arguments.run.threads;
   options.force = arguments.run.force;
@@ -214,6 +212,8 @@ Command quantize_command() {
       "  quantmill quantize --calibrate Model-7B/ quants/ IQ2_M,Q4_K_M\n"
       "  quantmill quantize --imatrix model.imatrix model-BF16.gguf quants/ IQ3_M,Q4_K_M,Q8_0\n"
       "  quantmill quantize --imatrix model.imatrix --target-size 7.5G model-BF16.gguf model.gguf\n"
+      "  quantmill quantize --calibrate Model-7B/ quants/ Q8_0,Q4_K_L --target-bpw 3,4.25\n"
+      "  quantmill quantize --calibrate --target-memory 8GiB --ctx 16384 Model-7B/ model.gguf\n"
       "  quantmill quantize --dry-run --tensor-type ffn_down=Q6_K model-BF16.gguf Q4_K_S\n"
       "  quantmill quantize --like published.gguf --split-max-size 48G tuned-BF16.gguf tuned.gguf",
       define_quantize};

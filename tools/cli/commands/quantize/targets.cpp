@@ -33,35 +33,41 @@ bool looks_like_presets(const std::string& word) {
 }
 
 /// llama-quantize names a file after an alias, unless the preset's own name was typed.
-std::string_view label_of(const Preset& preset, std::string_view typed) {
-  return preset.alias.empty() || equal_ignoring_case(typed, preset.name) ? preset.name
-                                                                         : preset.alias;
+std::string_view default_label(const Preset& preset, std::string_view typed) {
+  return preset.alias.empty() || !preset.widens.empty() || equal_ignoring_case(typed, preset.name)
+             ? preset.name
+             : preset.alias;
 }
 
 fs::path default_output(const fs::path& input, std::string_view label) {
   return input.parent_path() / fmt::format("ggml-model-{}.gguf", label);
 }
 
+/// Several models need a folder, and one takes a word for a folder only if it ends in a slash.
 std::vector<Target> targets_of(const fs::path& input, const std::optional<fs::path>& output,
-                               const std::string& list) {
-  const std::vector<std::string> items = comma_items(list);
-  if (items.empty()) parse_preset(list);
-  const bool is_folder =
-      output && !output->empty() &&
-      (!output->has_filename() || (items.size() > 1 && fs::is_directory(*output)));
-  std::vector<Target> targets;
-  for (const std::string& item : items) {
-    const Preset& preset = parse_preset(item);
-    if (std::ranges::count(targets, &preset, &Target::preset) > 0) continue;
-    const fs::path path = is_folder
-                              ? *output / conventional_name(input, preset.name)
-                              : output.value_or(default_output(input, label_of(preset, item)));
-    targets.push_back({path, &preset});
+                               const std::vector<std::string>& names,
+                               std::span<const Budget> budgets = {}) {
+  std::vector<const Preset*> presets;
+  presets.reserve(names.size());
+  for (const std::string& name : names) presets.push_back(&parse_preset(name));
+  std::vector<Target> targets = ladder_targets(input, output.value_or(""), presets, budgets);
+  if (output && !output->empty() &&
+      (!output->has_filename() ||
+       (names.size() + budgets.size() > 1 && fs::is_directory(*output)))) {
+    return targets;
   }
-  if (output && !is_folder && targets.size() > 1) {
+  if (output && targets.size() > 1) {
     throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("several presets need a folder as the output, such as out/, not {}",
-                            output->string()));
+                fmt::format("several {} need a folder as the output, such as out/, not {}",
+                            budgets.empty() ? "presets" : "models", output->string()));
+  }
+  for (Target& target : targets) {
+    const auto typed =
+        static_cast<std::size_t>(std::ranges::find(presets, target.preset) - presets.begin());
+    const std::string label = target.budget
+                                  ? label_of(*target.budget)
+                                  : std::string(default_label(*target.preset, names[typed]));
+    target.output = output.value_or(default_output(input, label));
   }
   return targets;
 }
@@ -72,6 +78,12 @@ std::vector<std::string> comma_items(const std::string& list) {
   std::vector<std::string> items = CLI::detail::split(list, ',');
   for (std::string& item : items) CLI::detail::trim(item);
   std::erase(items, "");
+  return items;
+}
+
+std::vector<std::string> target_items(const std::string& list) {
+  std::vector<std::string> items = comma_items(list);
+  if (items.empty()) items.push_back(list);
   return items;
 }
 
@@ -93,7 +105,7 @@ QuantizeWords parse_quantize_words(const fs::path& input, std::span<const std::s
       (words.empty() || (words.size() == 1 && is_number(words[0])))) {
     result.targets = {{*output, nullptr}};
   } else if (!words.empty()) {
-    result.targets = targets_of(input, output, take());
+    result.targets = targets_of(input, output, target_items(take()));
   } else {
     if (output && !output->has_extension() && !output->has_parent_path())
       parse_preset(output->string());
@@ -106,20 +118,29 @@ QuantizeWords parse_quantize_words(const fs::path& input, std::span<const std::s
 }
 
 QuantizeWords parse_budget_words(const fs::path& input, std::span<const std::string> words,
-                                 const Budget& budget, std::string_view label) {
+                                 std::span<const Budget> budgets) {
   QuantizeWords result;
   if (!words.empty() && is_number(words.back())) {
     result.threads = parse_count("THREADS", words.back(), INT_MIN);
     words = words.first(words.size() - 1);
   }
-  if (words.size() > 1 || (words.size() == 1 && looks_like_presets(words[0]))) {
+  std::optional<fs::path> output;
+  if (!words.empty() && (words.size() > 1 || !looks_like_presets(words[0]))) {
+    output = words[0];
+    words = words.subspan(1);
+  }
+  // A preset beside a size could be meant as one model, so only a folder says that they are two.
+  const bool is_folder =
+      output && !output->empty() && (!output->has_filename() || fs::is_directory(*output));
+  if (words.size() > 1 || (words.size() == 1 && !is_folder)) {
     throw Error(
         ErrorCode::kInvalidArgument,
-        fmt::format("a size target takes the place of a preset; leave out \"{}\"", words.back()));
+        fmt::format("a size target takes the place of a preset; leave out \"{}\", or give a "
+                    "folder as the output for a model of each",
+                    words.back()));
   }
-  fs::path output = words.empty() ? default_output(input, label) : fs::path(words[0]);
-  if (!output.empty() && !output.has_filename()) output /= conventional_name(input, label);
-  result.targets = {{output, nullptr, budget}};
+  result.targets = targets_of(
+      input, output, words.empty() ? std::vector<std::string>{} : target_items(words[0]), budgets);
   return result;
 }
 

@@ -20,10 +20,13 @@ struct QuantizeWords {
 QuantizeWords parse_quantize_words(const std::filesystem::path& input,
                                    std::span<const std::string> words, bool preset_is_optional);
 
-/// The same for [OUTPUT] [THREADS] under a budget. `label` stands for it in the names of files.
+/// The same beside budgets, where the words are [OUTPUT] [THREADS], or FOLDER/ PRESET [THREADS].
 QuantizeWords parse_budget_words(const std::filesystem::path& input,
-                                 std::span<const std::string> words, const Budget& budget,
-                                 std::string_view label);
+                                 std::span<const std::string> words,
+                                 std::span<const Budget> budgets);
+
+/// As comma_items(), but a list with no item is one that is empty, for its parser to refuse.
+std::vector<std::string> target_items(const std::string& list);
 
 /// The items of a list that commas separate, without the spaces around them.
 std::vector<std::string> comma_items(const std::string& list);

@@ -16,8 +16,8 @@
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/quant/codec.h"
-#include "quantmill/tools/budget/memory.h"
 #include "quantmill/tools/importance/imatrix.h"
+#include "quantmill/tools/model/memory_use.h"
 #include "quantmill/tools/source/source.h"
 
 namespace quantmill {

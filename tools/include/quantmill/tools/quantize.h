@@ -11,6 +11,7 @@
 
 #include <memory>
 #include "quantmill/tools/budget/loss_model.h"
+#include "quantmill/tools/budget/memory.h"
 #include "quantmill/tools/importance/options.h"
 #include "quantmill/tools/plan.h"
 #include "quantmill/tools/presets.h"
@@ -61,6 +62,8 @@ struct QuantizeOptions {
   std::vector<std::filesystem::path> other_inputs = {};
   /// Gives each tensor its `weighted_error` and `loss_share`. The files do not depend on it.
   bool measure = false;
+  /// Says that the caller will fit the outputs in sequence, with error feedback, as they record.
+  bool in_sequence = false;
 };
 
 /// The most that a model may take. Just one of the three limits is above zero.

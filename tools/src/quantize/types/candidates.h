@@ -29,6 +29,8 @@ struct Candidate {
   ImportancePtr guessed_importance = {};
   /// Null unless its weights are so small that some types lose them.
   std::shared_ptr<const TinyWeights> tiny = {};
+  /// Where padding added rows of zeros, which lose nothing: the values without them. Else null.
+  SourcePtr own_rows = {};
   /// Empty until something has chosen.
   std::optional<TypeChoice> choice = {};
 };

@@ -157,6 +157,13 @@ void choose_by_preset(std::vector<Candidate>& candidates, const Preset& preset,
                       std::vector<std::string>& warnings) {
   const bool uniform = options.pure || !is_quantized(*preset.base);
   if (!uniform) choose_for_tied_embedding(candidates, options);
+  if (!preset.widens.empty()) {
+    for (Candidate& candidate : candidates) {
+      if (candidate.is_weights && !candidate.choice && !candidate.traits.is_in_layers())
+        candidate.choice = {DType::Q8_0, fmt::format("{} rule: embedding and output", preset.name)};
+    }
+    return choose_by_preset(candidates, parse_preset(preset.widens), model, options, warnings);
+  }
   for (Candidate& candidate : candidates) {
     if (candidate.choice) continue;
     if (!candidate.is_weights) {

@@ -82,30 +82,24 @@ class Settlement {
     bytes_ += static_cast<double>(tensor.byte_size());
   }
 
-  void report(std::vector<std::string>& warnings) const {
+  void report(std::vector<Remark>& remarks) const {
     if (std::abs(growth_) > kNoticeableGrowth * (bytes_ - growth_)) {
-      warnings.push_back(fmt::format(
-          "fallbacks for rows that do not fill whole blocks make the model {} ({:.0f}%) {}: {}",
-          format_size(static_cast<std::uint64_t>(std::abs(growth_))),
-          100 * std::abs(growth_) / (bytes_ - growth_), growth_ > 0 ? "larger" : "smaller",
-          fallen_back_.text()));
+      remarks.push_back(
+          {"fallbacks for rows that do not fill whole blocks make the model ", fallen_back_,
+           fmt::format(
+               "{} ({:.0f}%) {}", format_size(static_cast<std::uint64_t>(std::abs(growth_))),
+               100 * std::abs(growth_) / (bytes_ - growth_), growth_ > 0 ? "larger" : "smaller"),
+           context_.preset != nullptr
+               ? "; `target_size` or `target_bpw` chooses among the types that fit"
+               : ""});
     }
-    if (widened_.size() > 0) {
-      warnings.push_back(
-          "the weights of these are too small for their type, so they get another: " +
-          widened_.text());
-    }
-    if (made_safer_.size() > 0) {
-      warnings.push_back("for lack of an imatrix entry, these get a safer type: " +
-                         made_safer_.text());
-    }
-    if (unweighted_.size() > 0) {
-      warnings.push_back("the imatrix has no entry for " + unweighted_.text());
-    }
-    if (unreached_.size() > 0) {
-      warnings.push_back("calibration never reached some experts, whose columns all count alike: " +
-                         unreached_.text());
-    }
+    const auto remark = [&](const char* text, const std::vector<std::string>& tensors) {
+      if (!tensors.empty()) remarks.push_back({text, tensors});
+    };
+    remark("the weights of these are too small for their type, so they get another: ", widened_);
+    remark("for lack of an imatrix entry, these get a safer type: ", made_safer_);
+    remark("the imatrix has no entry for ", unweighted_);
+    remark("calibration never reached some experts, whose columns all count alike: ", unreached_);
   }
 
  private:
@@ -118,7 +112,7 @@ class Settlement {
         fmt::format("; fallback, since {} cannot hold rows of {}", type_name(chosen), length);
     growth_ += (bits_per_value(tensor.type) - bits_per_value(chosen)) / 8 *
                static_cast<double>(tensor.shape().elements());
-    fallen_back_.add(tensor.name);
+    fallen_back_.push_back(tensor.name);
   }
 
   void fit_tiny_weights(Candidate& candidate) {
@@ -139,7 +133,7 @@ class Settlement {
     }
     tensor.reason += fmt::format("; {} would lose weights of at most {:.1e}", type_name(chosen),
                                  tiny->largest());
-    widened_.add(tensor.name);
+    widened_.push_back(tensor.name);
   }
 
   void attach_importance(Candidate& candidate) {
@@ -171,7 +165,7 @@ class Settlement {
     const std::optional<DType> safer =
         safer_without_importance(tensor.type, context_.preset, is_layer);
     if (!safer) {
-      if (has_imatrix_ && is_layer) unweighted_.add(tensor.name);
+      if (has_imatrix_ && is_layer) unweighted_.push_back(tensor.name);
       return;
     }
     if (!has_imatrix_ && is_layer) {
@@ -183,7 +177,7 @@ class Settlement {
     tensor.reason +=
         fmt::format("; safer than {}, which needs an imatrix entry", type_name(tensor.type));
     tensor.type = *safer;
-    made_safer_.add(tensor.name);
+    made_safer_.push_back(tensor.name);
   }
 
   void note_unreached_experts(PlannedTensor& tensor) {
@@ -205,7 +199,7 @@ class Settlement {
     }
     if (unreached.empty()) return;
     tensor.reason += "; calibration never reached expert " + joined(unreached, ", ");
-    unreached_.add(fmt::format("{} ({} of {})", tensor.name, unreached.size(), experts));
+    unreached_.push_back(fmt::format("{} ({} of {})", tensor.name, unreached.size(), experts));
   }
 
   void check_requantizing(const PlannedTensor& tensor) const {
@@ -226,11 +220,11 @@ class Settlement {
   bool has_imatrix_;
   double bytes_ = 0;
   double growth_ = 0;
-  NameList fallen_back_;
-  NameList widened_;
-  NameList made_safer_;
-  NameList unweighted_;
-  NameList unreached_;
+  std::vector<std::string> fallen_back_;
+  std::vector<std::string> widened_;
+  std::vector<std::string> made_safer_;
+  std::vector<std::string> unweighted_;
+  std::vector<std::string> unreached_;
 };
 
 }  // namespace
@@ -253,7 +247,7 @@ bool adds_second_loss(DType from, DType to) { return is_quantized(to) && bits_pe
 
 std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates,
                                         const SettleContext& context,
-                                        std::vector<std::string>& warnings) {
+                                        std::vector<Remark>& remarks) {
   Settlement settlement(context);
   std::vector<PlannedTensor> tensors;
   tensors.reserve(candidates.size());
@@ -261,7 +255,7 @@ std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates,
     settlement.settle(candidate);
     tensors.push_back(std::move(candidate.tensor));
   }
-  settlement.report(warnings);
+  settlement.report(remarks);
   return tensors;
 }
 

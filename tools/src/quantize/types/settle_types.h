@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "quantize/types/candidates.h"
+#include "quantize/types/remarks.h"
 
 namespace quantmill {
 
@@ -28,7 +29,6 @@ struct SettleContext {
 
 /// The final tensors, in the same order.
 std::vector<PlannedTensor> settle_types(std::vector<Candidate> candidates,
-                                        const SettleContext& context,
-                                        std::vector<std::string>& warnings);
+                                        const SettleContext& context, std::vector<Remark>& remarks);
 
 }  // namespace quantmill

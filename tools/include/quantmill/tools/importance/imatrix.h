@@ -34,6 +34,8 @@ struct StoredFeedback {
   Tensor pivots;  ///< The plain ones, then the joint ones.
   Tensor carry;   ///< F32 or F16.
   std::shared_ptr<Widened> widened = std::make_shared<Widened>();
+  /// The zeros that follow `carry`, for columns that pad a row: no error moves into those.
+  std::size_t padding_values = 0;
 
   /// Brings the arrays into memory, where a file's pages stay until release(). Throws kIo.
   HeldFeedback populated() const;

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "quantmill/tools/source/tensor_source.h"
 
@@ -27,6 +29,20 @@ SourcePtr stack(std::span<const SourcePtr> parts);
 /// j·a + i.
 SourcePtr regroup(SourcePtr source, std::size_t axis, std::uint64_t a, std::uint64_t b,
                   std::uint64_t groups = 1);
+
+struct Widening {
+  static constexpr std::uint64_t kGroup = 32;
+  /// For each of a tensor's matrices, or equal runs of them: which group of items goes to each
+  /// place.
+  using Orders = std::vector<std::vector<std::uint32_t>>;
+
+  std::uint64_t width = 0;
+  std::uint64_t parts = 1;
+  std::shared_ptr<const Orders> orders = {};  ///< Null if the items stay where they are.
+};
+
+/// Appends zeros to each equal part of an axis, until it has `width` items.
+SourcePtr widen(SourcePtr source, std::size_t axis, const Widening& how);
 
 /// With the last two axes swapped.
 SourcePtr transpose(SourcePtr source);

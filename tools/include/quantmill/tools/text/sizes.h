@@ -14,4 +14,11 @@ std::uint64_t parse_size(std::string_view text);
 /// As in "512 B" and "4.92 GB", in powers of 1000.
 std::string format_size(std::uint64_t bytes);
 
+/// The shortest text without a space that parse_size() reads as just these bytes, as in "7.5GB" and
+/// "8GiB"; or else as in "1234567bytes".
+std::string exact_size(std::uint64_t bytes);
+
+/// The bits per weight in "4.25". Throws kInvalidArgument unless that is a number.
+double parse_bits(std::string_view text);
+
 }  // namespace quantmill
