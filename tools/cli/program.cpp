@@ -98,8 +98,8 @@ int dispatch(const std::vector<std::string>& arguments, const Means& means) {
 std::vector<Command> all_commands() {
   return {calibrate_command(), completion_command(), diff_command(),     eval_command(),
           export_command(),    hash_command(),       imatrix_command(),  info_command(),
-          merge_command(),     meta_command(),       quantize_command(), split_command(),
-          verify_command()};
+          merge_command(),     meta_command(),       quantize_command(), report_command(),
+          split_command(),     verify_command()};
 }
 
 Action define_command(const Command& command, CLI::App& app) {

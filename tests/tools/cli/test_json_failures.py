@@ -27,6 +27,7 @@ COMMANDS = {
     "merge": "IN out.gguf",
     "meta": "set IN general.name mine -o out.gguf",
     "quantize": "IN out.gguf Q8_0",
+    "report": "IN -o out.gguf",
     "split": "IN out.gguf",
     "verify": "IN",
 }

@@ -38,6 +38,7 @@ Command info_command();
 Command merge_command();
 Command meta_command();
 Command quantize_command();
+Command report_command();
 Command split_command();
 Command verify_command();
 

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-
 #include "quantmill/tensor/text.h"
+#include "quantmill/tools/text/markdown.h"
 #include "quantmill/tools/text/sizes.h"
 #include "view/columns.h"
 #include "view/json.h"
@@ -17,35 +16,6 @@ std::string with_error(const Estimate& estimate, std::string_view sign, bool is_
                      estimate.error ? fmt::format(" {} {:.5f}", sign, *estimate.error) : "");
 }
 
-/// A name that Markdown shows as it is.
-std::string markdown_name(const std::string& name) {
-  std::string text;
-  const std::string shown = printable(name);
-  const auto is_in_word = [&](std::size_t i) {
-    return i < shown.size() && std::isalnum(static_cast<unsigned char>(shown[i])) != 0;
-  };
-  for (std::size_t i = 0; i < shown.size(); ++i) {
-    // Within a word, as in Q4_K_M, an underscore means nothing.
-    const bool is_markup = shown[i] == '_' ? !is_in_word(i - 1) || !is_in_word(i + 1)
-                                           : std::string_view("\\`*[]<>|&~$:@").find(shown[i]) !=
-                                                 std::string_view::npos;
-    if (is_markup) text += '\\';
-    text += shown[i];
-  }
-  return text;
-}
-
-void print_markdown_rows(const std::vector<Cells>& rows) {
-  for (const Cells& row : rows) {
-    fmt::print("\n|");
-    for (const std::string& cell : row) fmt::print(" {} |", cell);
-    if (&row != &rows.front()) continue;
-    fmt::print("\n|---|");
-    for (std::size_t i = 1; i < row.size(); ++i) fmt::print("--:|");
-  }
-  fmt::print("\n");
-}
-
 void add_estimate(Json& object, const std::string& name, const Estimate& estimate) {
   object[name] = estimate.value;
   object[name + "_error"] = estimate.error ? Json(*estimate.error) : Json();
@@ -55,7 +25,7 @@ void add_estimate(Json& object, const std::string& name, const Estimate& estimat
 
 void print_evaluation(const EvaluateOptions& options, const Evaluation& result, bool as_markdown) {
   const auto name_of = [&](const std::filesystem::path& path) {
-    return as_markdown ? markdown_name(path.string()) : printable(path.string());
+    return as_markdown ? markdown_text(path.string()) : printable(path.string());
   };
   const std::string_view sign = as_markdown ? "±" : "+-";
   std::string texts;
@@ -79,7 +49,8 @@ void print_evaluation(const EvaluateOptions& options, const Evaluation& result, 
     if (difference.other == 0)
       rows[difference.file + 1].push_back(with_error(difference.kld, sign, true));
   }
-  as_markdown ? print_markdown_rows(rows) : print_columns("<>>>>>>", rows);
+  constexpr std::string_view kSides = "<>>>>>>";
+  as_markdown ? fmt::print("\n{}", markdown_table(kSides, rows)) : print_columns(kSides, rows);
 }
 
 void print_evaluation_json(const EvaluateOptions& options, const Evaluation& result) {

@@ -3,15 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
-#include "budget/rounding_trial.h"
+#include "budget/sampled_error.h"
 #include "plan/text_output.h"
 #include "quantmill/quant/parallel.h"
+#include "quantmill/tools/report/ladder.h"
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/text/sizes.h"
-#include "report/report_page.h"
+#include "report/html.h"
+#include "report/ladder_page.h"
+#include "report/ladder_table.h"
+#include "report/model_section.h"
+#include "report/rungs.h"
 #include "text/ascii.h"
 
 namespace quantmill {
@@ -32,17 +36,6 @@ Output page_output(const std::filesystem::path& page, std::string html, bool for
   return output;
 }
 
-std::optional<double> sampled_error(const PlannedTensor& tensor, Effort effort) {
-  if (tensor.is_copy() || tensor.shape().elements() == 0 ||
-      type_info(tensor.type).kind == TypeKind::kInteger) {
-    return 0.0;
-  }
-  const RoundingTrial sample(*tensor.source.values, tensor.importance.get());
-  const std::optional<double> error = sample.squared_error(tensor.type, effort);
-  if (!error || *error == 0) return error;
-  return std::sqrt(*error / sample.squared_signal());
-}
-
 ReportedModel reported_output(const Output& output, Effort effort, int threads) {
   ReportedModel model{
       output.files.front().path.filename().string(), output.byte_size(),
@@ -59,6 +52,7 @@ ReportedModel reported_output(const Output& output, Effort effort, int threads) 
   });
   model.facts.emplace_back("Source", format_size(source_bytes));
   if (!output.preset.empty()) model.facts.emplace_back("Preset", output.preset);
+  if (!output.target.empty()) model.facts.emplace_back("Target", output.target);
   if (output.files.size() > 1) {
     model.facts.emplace_back("Shards", std::to_string(output.files.size()));
   }
@@ -105,6 +99,55 @@ ReportedModel reported_diff(const Model& before, const Model& after, const Model
   return model;
 }
 
+ReportedModel reported_types(const Model& model) {
+  ReportedModel reported{name_for_page(model), summarize(model).file_bytes, ""};
+  for (const NamedTensor& tensor : model.tensors()) {
+    reported.tensors.push_back({tensor.name(),
+                                tensor.shape(),
+                                std::nullopt,
+                                tensor.type(),
+                                {},
+                                tensor.shape().to_string()});
+  }
+  return reported;
+}
+
+ReportedModel reported_file(const Rung& rung, const std::optional<OpenedModel>& base, int threads,
+                            std::vector<std::string>& warnings) {
+  const OpenedModel file{Model::open(rung.path), rung.path};
+  if (!base) return reported_types(file.model);
+  const ModelDiff difference = diff(*base, file, threads);
+  if (difference.tensors.empty()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("{} has no tensor in common with {}, so that is not its `base`",
+                            rung.path.string(), base->path.string()));
+  }
+  for (const std::string& line : difference.warnings) {
+    if (std::ranges::count(warnings, line) == 0) warnings.push_back(line);
+  }
+  return reported_diff(base->model, file.model, difference);
+}
+
+Rung planned_rung(const Output& output) {
+  TensorGroup all;
+  for (const PlannedTensor& tensor : output.tensors) {
+    all.weights += tensor.shape().elements();
+    all.bytes += tensor.byte_size();
+  }
+  Rung rung{.path = output.files.front().path,
+            .bytes = output.byte_size(),
+            .shards = output.files.size(),
+            .bits_per_weight = all.bits_per_weight()};
+  describe_rung(rung, output.metadata);
+  return rung;
+}
+
+std::string section_of_rung(ReportedModel model, const Rung& rung) {
+  model.name = rung.name;
+  model.note = fmt::format("Imatrix: {}.", imatrix_text(rung.imatrix));
+  return model_section(model);
+}
+
 }  // namespace
 
 Plan plan_report(const Plan& plan, const std::filesystem::path& page,
@@ -114,12 +157,18 @@ Plan plan_report(const Plan& plan, const std::filesystem::path& page,
   report.outputs.push_back(page_output(page, {}, options.force));
   check_outputs(report);
 
-  std::vector<ReportedModel> models;
-  models.reserve(plan.outputs.size());
-  for (const Output& output : plan.outputs) {
-    models.push_back(reported_output(output, plan.effort, options.threads));
-  }
-  report.outputs = {page_output(page, report_page(models), options.force)};
+  Ladder ladder;
+  for (const Output& output : plan.outputs) ladder.rungs.push_back(planned_rung(output));
+  arrange_rungs(ladder.rungs);
+  const auto section = [&](const Rung& rung) {
+    const auto output = std::ranges::find(plan.outputs, rung.path,
+                                          [](const Output& each) { return each.files[0].path; });
+    return section_of_rung(reported_output(*output, plan.effort, options.threads), rung);
+  };
+  const Rung& first = ladder.rungs.front();
+  std::string html = ladder.rungs.size() > 1 ? ladder_page(ladder, section)
+                                             : html_page(first.name, section(first));
+  report.outputs = {page_output(page, std::move(html), options.force)};
   report.warnings.clear();
   return report;
 }
@@ -130,8 +179,30 @@ Plan plan_report(const Model& before, const Model& after, const ModelDiff& diffe
   report.inputs = inputs_of(before);
   std::ranges::copy(inputs_of(after), std::back_inserter(report.inputs));
   const ReportedModel model = reported_diff(before, after, difference);
-  report.outputs = {page_output(page, report_page({&model, 1}), options.force)};
+  report.outputs = {page_output(page, html_page(model.name, model_section(model)), options.force)};
   check_outputs(report);
+  return report;
+}
+
+Plan plan_report(const Ladder& ladder, const std::filesystem::path& page,
+                 const std::optional<std::filesystem::path>& base, const ReportOptions& options,
+                 const std::function<void(double)>& progress) {
+  Plan report;
+  report.inputs = ladder.inputs;
+  std::optional<OpenedModel> opened;
+  if (base) {
+    opened = open_to_inspect(*base);
+    std::ranges::copy(inputs_of(opened->model), std::back_inserter(report.inputs));
+  }
+  report.outputs = {page_output(page, {}, options.force)};
+  check_outputs(report);
+
+  double done = 0;
+  const auto section = [&](const Rung& rung) {
+    if (progress) progress(done++ / static_cast<double>(ladder.rungs.size()));
+    return section_of_rung(reported_file(rung, opened, options.threads, report.warnings), rung);
+  };
+  report.outputs = {page_output(page, ladder_page(ladder, section), options.force)};
   return report;
 }
 

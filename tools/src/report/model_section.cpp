@@ -1,4 +1,4 @@
-#include "report/report_page.h"
+#include "report/model_section.h"
 
 #include <fmt/core.h>
 
@@ -7,79 +7,52 @@
 #include <functional>
 #include <map>
 
-#include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/summary.h"
 #include "quantmill/tools/text/sizes.h"
-#include "text/ascii.h"
+#include "report/html.h"
 #include "text/numbers.h"
 
 namespace quantmill {
 namespace {
-
-/// The policy forbids scripts and requests, should any markup ever get through.
-constexpr std::string_view kPageHead = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<style>
-:root { color-scheme: light dark }
-body { font: 14px/1.4 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
-h1, p, .text { overflow-wrap: anywhere }
-h2 { margin-top: 1.8em }
-dl, .pair { display: flex; flex-wrap: wrap; gap: 1em 3em; align-items: start }
-dt, thead, small { opacity: .75 }
-dd { margin: 0; font-size: 1.4em }
-.wide, .pair { overflow-x: auto }
-table { font-variant-numeric: tabular-nums; border-spacing: 2px }
-th, td { padding: 2px 8px; text-align: left; white-space: nowrap }
-.text { white-space: normal; min-width: 12em }
-.number { text-align: right }
-.map { margin-bottom: 1em }
-.map thead th { white-space: normal; overflow-wrap: anywhere; text-align: center }
-.cell { color: #000; border-radius: 3px; font-size: 12px }
-.cell b { float: left; margin-right: 1em; font-weight: 600 }
-.map .cell { min-width: 8.5em; text-align: right }
-.bar { width: 110px }
-.bar div { height: 10px; background: #4a7fc1 }
-summary { cursor: pointer; font-weight: 600; margin: 2em 0 1em }
-</style>
-)";
-
-std::string html_text(std::string_view text) {
-  std::string html;
-  for (const char c : printable(text)) {
-    const bool is_markup = contains("&<>\"'", {&c, 1});
-    html += is_markup ? fmt::format("&#{};", int{c}) : std::string(1, c);
-  }
-  return html;
-}
 
 std::string error_text(std::optional<double> error) {
   if (!error) return "?";
   return *error == 0 ? "0" : fmt::format("{:.3g}%", 100 * *error);
 }
 
-/// From pale yellow at 0.5% to red at 50%, in every report alike. Lightness alone tells it too.
-std::string error_colour(std::optional<double> error) {
-  if (!error) return "#c9b8e8";
-  if (*error == 0) return "#e6e8eb";
-  const double heat = std::clamp(std::log10(*error / 0.005) / 2, 0.0, 1.0);
+/// From pale yellow at 0 to red at 1. Lightness alone tells it too.
+std::string heat_colour(double heat) {
+  heat = std::clamp(heat, 0.0, 1.0);
   return fmt::format("hsl({:.0f},90%,{:.0f}%)", 62 - 62 * heat * heat, 94 - 36 * heat);
 }
 
-std::string map_cell(const ReportedTensor& tensor) {
+/// The heat is 0 at 0.5% and 1 at 50%, in every report alike.
+std::string error_colour(std::optional<double> error) {
+  if (!error) return "#c9b8e8";
+  if (*error == 0) return "#e6e8eb";
+  return heat_colour(std::log10(*error / 0.005) / 2);
+}
+
+/// Where errors are not known: about the colour that the error of so many bits would have.
+std::string type_colour(DType type) {
+  const double bits =
+      8 * static_cast<double>(block_bytes(type)) / static_cast<double>(block_values(type));
+  return bits > 9 ? error_colour(0) : heat_colour((8.5 - bits) / 7);
+}
+
+std::string map_cell(const ReportedTensor& tensor, bool has_error) {
   return fmt::format(R"(<td class="cell" style="background:{}" title="{}: {}"><b>{}</b> {}</td>)",
-                     error_colour(tensor.relative_error), html_text(tensor.name),
-                     html_text(tensor.note), type_name(tensor.type),
-                     error_text(tensor.relative_error));
+                     has_error ? error_colour(tensor.relative_error) : type_colour(tensor.type),
+                     html_text(tensor.name), html_text(tensor.note), type_name(tensor.type),
+                     has_error ? error_text(tensor.relative_error) : "");
 }
 
 /// The matrices by layer and kind. A layer is a name up to its first number, such as "blk.7".
 class LayerMap {
  public:
-  explicit LayerMap(std::span<const ReportedTensor> tensors) {
-    for (const ReportedTensor& tensor : tensors) {
+  explicit LayerMap(const ReportedModel& model) : has_errors_(model.has_errors()) {
+    for (const ReportedTensor& tensor : model.tensors) {
       if (tensor.shape.rows() > 1 && !place(tensor)) others_.push_back(&tensor);
     }
   }
@@ -88,7 +61,7 @@ class LayerMap {
     std::string html = R"(<div class="wide"><table class="map">)";
     for (const ReportedTensor* tensor : others_) {
       html += fmt::format("<tr><th class=\"text\">{}</th>{}</tr>\n", html_text(tensor->name),
-                          map_cell(*tensor));
+                          map_cell(*tensor, has_errors_));
     }
     html += "</table>";
     for (const auto& [prefix, stack] : stacks_) html += stack_html(prefix, stack);
@@ -117,7 +90,7 @@ class LayerMap {
     return false;
   }
 
-  static std::string stack_html(std::string_view prefix, const Stack& stack) {
+  std::string stack_html(std::string_view prefix, const Stack& stack) const {
     std::string html = R"(<table class="map"><thead><tr><th>Layer</th>)";
     Column layers;
     for (const auto& [key, column] : stack) {
@@ -129,13 +102,14 @@ class LayerMap {
     for (const auto& [layer, any_tensor] : layers) {
       html += fmt::format("<tr><th>{}{}</th>", html_text(prefix), layer);
       for (const auto& [key, column] : stack) {
-        html += column.contains(layer) ? map_cell(*column.at(layer)) : "<td></td>";
+        html += column.contains(layer) ? map_cell(*column.at(layer), has_errors_) : "<td></td>";
       }
       html += "</tr>\n";
     }
     return html + "</table>";
   }
 
+  bool has_errors_;
   std::map<std::string_view, Stack> stacks_;
   std::vector<const ReportedTensor*> others_;
 };
@@ -203,7 +177,8 @@ std::string facts_html(const ReportedModel& model) {
   for (const auto& [name, value] : facts) {
     html += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", html_text(name), html_text(value));
   }
-  return html + "</dl>\n";
+  html += "</dl>\n";
+  return model.note.empty() ? html : fmt::format("{}<p>{}</p>\n", html, html_text(model.note));
 }
 
 std::string tensors_html(const ReportedModel& model) {
@@ -230,25 +205,20 @@ std::string tensors_html(const ReportedModel& model) {
   return html + "</table></div></details>\n";
 }
 
-std::string model_html(const ReportedModel& model) {
-  const auto role = [](const ReportedTensor& tensor) { return role_name(role_of(tensor.name)); };
-  const auto type = [](const ReportedTensor& tensor) { return type_name(tensor.type); };
-  return fmt::format(
-      "<h1>{}</h1>\n{}"
-      "<h2>Where the bytes went</h2><div class=\"pair\">{}{}</div>\n"
-      "<h2>Error and type by layer and role</h2><p>{}</p><div class=\"wide\">{}</div><br>{}{}",
-      html_text(model.name), facts_html(model), bytes_html(model, "Role", role),
-      bytes_html(model, "Type", type), html_text(model.meaning_of_error), legend_html(),
-      LayerMap(model.tensors).html(), tensors_html(model));
-}
-
 }  // namespace
 
-std::string report_page(std::span<const ReportedModel> models) {
-  std::string html = fmt::format("{}<title>{} - quantmill</title></head><body>\n", kPageHead,
-                                 html_text(models.front().name));
-  for (const ReportedModel& model : models) html += model_html(model);
-  return html + "</body></html>\n";
+std::string model_section(const ReportedModel& model) {
+  const auto role = [](const ReportedTensor& tensor) { return role_name(role_of(tensor.name)); };
+  const auto type = [](const ReportedTensor& tensor) { return type_name(tensor.type); };
+  const std::string html =
+      fmt::format("<h1>{}</h1>\n{}<h2>Where the bytes went</h2><div class=\"pair\">{}{}</div>\n",
+                  html_text(model.name), facts_html(model), bytes_html(model, "Role", role),
+                  bytes_html(model, "Type", type));
+  const std::string map = LayerMap(model).html();
+  if (!model.has_errors()) return html + "<h2>Type by layer and role</h2>" + map;
+  return fmt::format(
+      "{}<h2>Error and type by layer and role</h2><p>{}</p><div class=\"wide\">{}</div><br>{}{}",
+      html, html_text(model.meaning_of_error), legend_html(), map, tensors_html(model));
 }
 
 }  // namespace quantmill

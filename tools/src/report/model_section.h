@@ -1,9 +1,8 @@
-// The HTML of a report.
+// The HTML on one model: where its bytes went, and its map.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,12 +25,14 @@ struct ReportedTensor {
 struct ReportedModel {
   std::string name;
   std::uint64_t file_bytes = 0;
-  std::string meaning_of_error;
+  std::string meaning_of_error;  ///< Empty if errors were not measured.
   std::vector<std::pair<std::string, std::string>> facts = {};
   std::vector<ReportedTensor> tensors = {};
+  std::string note = {};
+
+  bool has_errors() const noexcept { return !meaning_of_error.empty(); }
 };
 
-/// There is at least one model.
-std::string report_page(std::span<const ReportedModel> models);
+std::string model_section(const ReportedModel& model);
 
 }  // namespace quantmill
