@@ -1,6 +1,7 @@
 """The library's one exception."""
 
 import enum
+from typing import Any
 
 
 class ErrorCode(enum.IntEnum):
@@ -24,12 +25,15 @@ class ErrorCode(enum.IntEnum):
     VALUE_TOO_LARGE = 16
     REFUSED = 17
     INTERRUPTED = 18
+    INTERNAL = 101
 
 
 class Error(Exception):
     """Bad input or a failed system call: one line for people, and `code` for programs."""
 
     __module__ = "quantmill"
+    #: For a call that returns a command's JSON, that object as far as the command came.
+    answer: dict[str, Any] | None = None
 
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message, code)

@@ -4,9 +4,11 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "quantmill/tools/budget/memory.h"
 #include "quantmill/tools/import.h"
 
 namespace quantmill::python {
@@ -108,9 +110,19 @@ nb::list names_of(const Model& model) {
   return names;
 }
 
+auto memory_of(const std::filesystem::path& path, std::int64_t ctx, std::string_view cache_type) {
+  const ContextOptions context{static_cast<std::uint64_t>(std::max<std::int64_t>(ctx, 0)),
+                               parse_cache_type(cache_type)};
+  const MemoryEstimate memory = estimate_memory(Model::open(path), context);
+  return std::tuple(memory.weight_bytes, memory.cache_bytes, memory.state_bytes,
+                    memory.compute_bytes, memory.total_bytes());
+}
+
 }  // namespace
 
 void bind_model(nb::module_& module) {
+  module.def("estimate_memory", memory_of, nb::call_guard<nb::gil_scoped_release>());
+
   nb::class_<Value>(module, "Value")
       .def_static("scalar",
                   [](std::string_view type, nb::handle given) {

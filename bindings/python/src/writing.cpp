@@ -1,13 +1,15 @@
 // Plans, their options, and running them.
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <chrono>
+#include <vector>
 
 #include "bindings.h"
-#include "quantize_options.h"
 #include "quantmill/tools/report.h"
+#include "quantmill/tools/request.h"
 #include "quantmill/tools/run.h"
 #include "quantmill/tools/shards.h"
 
@@ -16,6 +18,13 @@ namespace {
 
 using namespace nb::literals;
 using Path = std::filesystem::path;
+
+Plan plan_of_options(const Path& input, const Path& output, const nb::list& options) {
+  QuantizeRequest request;
+  for (const nb::handle option : options) request.set(from_str(option[0]), from_str(option[1]));
+  const nb::gil_scoped_release no_gil;
+  return request.plan(input, output);
+}
 
 Plan report_of(const Plan& plan, const Path& page, bool force, int threads) {
   return plan_report(plan, page, {force, threads});
@@ -44,15 +53,23 @@ void run_plan(const Plan& plan, int threads, nb::handle progress) {
 
 nb::list files_of(const Plan& plan) {
   nb::list paths;
-  for (const PlannedFile& file : plan.outputs.at(0).files) paths.append(file.path);
+  for (const Output& output : plan.outputs) {
+    for (const PlannedFile& file : output.files) paths.append(file.path);
+  }
   return paths;
 }
 
 nb::list tensors_of(const Plan& plan) {
   nb::list rows;
-  for (const PlannedTensor& tensor : plan.outputs.at(0).tensors) {
-    rows.append(nb::make_tuple(to_str(tensor.name), type_name(tensor.type), tensor.byte_size(),
-                               to_str(tensor.reason)));
+  for (const Output& output : plan.outputs) {
+    std::vector<nb::object> paths;
+    paths.reserve(output.files.size());
+    for (const PlannedFile& file : output.files) paths.push_back(nb::cast(file.path));
+    for (const PlannedTensor& tensor : output.tensors) {
+      rows.append(nb::make_tuple(to_str(tensor.name), type_name(tensor.type), tensor.byte_size(),
+                                 to_str(tensor.reason), paths[tensor.file], tensor.weighted_error,
+                                 tensor.loss_share));
+    }
   }
   return rows;
 }
@@ -67,7 +84,7 @@ nb::list warnings_of(const Plan& plan) {
 
 void bind_writing(nb::module_& module) {
   nb::class_<Plan>(module, "Plan")
-      .def_static("quantize", plan_from_keywords, "input"_a, "output"_a, "options"_a)
+      .def_static("quantize", plan_of_options, "input"_a, "output"_a, "options"_a)
       .def_static("write", plan_merge, nb::call_guard<nb::gil_scoped_release>())
       .def("report", report_of, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("output_bytes", &Plan::byte_size)
