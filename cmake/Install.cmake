@@ -1,5 +1,8 @@
 # The installed libraries and headers, their CMake package and pkg-config file, and CPack.
 option(QUANTMILL_INSTALL "Install the libraries and their headers" ${PROJECT_IS_TOP_LEVEL})
+if(QUANTMILL_INSTALL)
+  install(FILES LICENSE TYPE DOC COMPONENT command)
+endif()
 if(NOT QUANTMILL_INSTALL OR SKBUILD)
   return()
 endif()
@@ -35,7 +38,6 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/quantmill-config-version.
 install(FILES cmake/quantmill-config.cmake ${PROJECT_BINARY_DIR}/quantmill-config-version.cmake
   DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/quantmill.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-install(FILES LICENSE TYPE DOC)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -13,11 +13,26 @@ function(quantmill_configure target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wshadow -ffp-contract=off -fno-fast-math -fno-math-errno
     $<$<BOOL:${QUANTMILL_WERROR}>:-Werror>)
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC spills AVX registers with aligned moves, to a stack that it cannot align on Windows.
+    target_compile_options(${target} PRIVATE -Wa,-muse-unaligned-vector-move,-mbig-obj)
+  endif()
   if(QUANTMILL_SANITIZE)
     target_compile_options(${target} PRIVATE
       -fsanitize=${QUANTMILL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PUBLIC -fsanitize=${QUANTMILL_SANITIZE})
   endif()
+endfunction()
+
+# Has a shared library export only the names of the C interface.
+function(quantmill_export_c_names target)
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-exported_symbol,_qm_* LINKER:-dead_strip_dylibs)
+    return()
+  endif()
+  set(list ${PROJECT_SOURCE_DIR}/bindings/c/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${list} LINKER:--as-needed)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${list})
 endfunction()
 
 # Makes the static library quantmill::<name> of the given sources and this folder's include/.

@@ -42,7 +42,12 @@ if(CMAKE_CXX_COMPILER_LOADED)
   if(TARGET yaml-cpp::yaml-cpp)
     set(_quantmill_yaml yaml-cpp::yaml-cpp)
   endif()
-  _quantmill_load(tools fmt::fmt OpenMP::OpenMP_CXX OpenSSL::Crypto ${_quantmill_yaml})
+  set(_quantmill_sha OpenSSL::Crypto)
+  if(WIN32)
+    set(_quantmill_sha "")
+  endif()
+  # It links the RE2 that it was built with, by its path.
+  _quantmill_load(tools fmt::fmt OpenMP::OpenMP_CXX ${_quantmill_sha} ${_quantmill_yaml})
   # It links the libllama and the BLAS that it was built with, by their paths.
   _quantmill_load(calibrate quantmill::tools)
 endif()

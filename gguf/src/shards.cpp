@@ -14,7 +14,8 @@ namespace quantmill {
 
 std::optional<ShardName> ShardName::parse(const std::filesystem::path& path) {
   constexpr std::size_t kSuffixBytes = std::string_view("-00001-of-00002.gguf").size();
-  const std::string_view text = path.native();
+  const std::string name_text = path.string();
+  const std::string_view text = name_text;
   if (text.size() < kSuffixBytes) return std::nullopt;
   const std::string_view suffix = text.substr(text.size() - kSuffixBytes);
   const auto number_at = [&](std::size_t at) {
@@ -26,7 +27,7 @@ std::optional<ShardName> ShardName::parse(const std::filesystem::path& path) {
                        number_at(10), std::string(suffix.substr(15))};
   // Writing the name again checks its digits and dashes.
   if (name.index >= name.count || !equal_ignoring_case(name.extension, ".gguf") ||
-      name.path().native() != text) {
+      name.path().string() != text) {
     return std::nullopt;
   }
   return name;

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <new>
 
-#include "os/huge_pages.h"
+#include "os/paging.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 
@@ -23,11 +23,11 @@ Bytes::Bytes(const std::shared_ptr<const Mapping>& mapping)
 
 Bytes Bytes::allocate(std::size_t size) {
   // Faulting in small pages costs more than decoding into them, so large buffers ask for huge ones.
-  const bool huge = size >= 2 * kHugePageBytes;
-  const std::align_val_t alignment{huge ? kHugePageBytes : 64};
+  const bool huge = size >= 2 * paging::kHugePageBytes;
+  const std::align_val_t alignment{huge ? paging::kHugePageBytes : 64};
   void* memory = ::operator new(size, alignment);
   std::shared_ptr<void> owner(memory, [=](void* block) { ::operator delete(block, alignment); });
-  if (huge) prefer_huge_pages(memory, size);
+  if (huge) paging::prefer_huge({static_cast<std::byte*>(memory), size});
   return {{static_cast<std::byte*>(memory), size}, std::move(owner), Origin::kOwned};
 }
 

@@ -1,9 +1,11 @@
 #include "quantmill/tensor/text.h"
 
+#include <fast_float/fast_float.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/locale/utf.hpp>
+#include <cmath>
 
 namespace quantmill {
 namespace {
@@ -51,5 +53,20 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::equal(a, b, {}, lower, lower);
 }
+
+template <class T>
+std::optional<T> parse_real(std::string_view text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = fast_float::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  // Before version 4, it rounds what is out of range to zero or infinity without a word.
+  const bool spells_nonzero = text.find_first_of("123456789") < text.find_first_of("eE");
+  if (spells_nonzero && (value == 0 || std::isinf(value))) return std::nullopt;
+  return value;
+}
+
+template std::optional<float> parse_real(std::string_view text);
+template std::optional<double> parse_real(std::string_view text);
 
 }  // namespace quantmill

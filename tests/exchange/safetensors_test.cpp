@@ -202,12 +202,13 @@ TEST_F(SafetensorsFolder, AnIndexNamesOnlyEntriesOfItsFolder) {
   const test::ScratchFolder elsewhere;
   const std::filesystem::path blob =
       elsewhere.write("blob", test::bytes_of(written({{"a", Tensor()}})));
-  const std::string relative = std::filesystem::relative(blob, folder_.path(""));
+  const std::string relative = std::filesystem::relative(blob, folder_.path("")).string();
   for (const std::string& shard : {blob.string(), relative, std::string(".."), std::string(),
                                    std::string("link\0x", 6), std::string("..\\blob")}) {
     put_index({{"a", shard}});
     EXPECT_TRUE(fails(kMalformed, "not an entry")) << shard;
   }
+  if (!test::kHasLinks) GTEST_SKIP() << "no links";
   std::filesystem::create_symlink(relative, folder_.path("link"));
   put_index({{"a", "link"}});
   EXPECT_EQ(open_safetensors(folder_.path("")).tensors.at(0).name, "a");

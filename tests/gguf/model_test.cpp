@@ -31,6 +31,7 @@ class ShardSet : public testing::Test {
   std::vector<std::string> paths_{write(0, shards_[0]), write(1, shards_[1]), write(2, shards_[2])};
 };
 
+#ifdef __linux__
 /// How many of the tensor's pages this process has mapped in.
 std::size_t resident_pages(const Bytes& bytes) {
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
@@ -42,6 +43,7 @@ std::size_t resident_pages(const Bytes& bytes) {
   map.read(reinterpret_cast<char*>(entries.data()), std::ssize(entries) * 8);
   return std::ranges::count_if(entries, [](std::uint64_t entry) { return entry >> 63 != 0; });
 }
+#endif
 
 TEST_F(ShardSet, OpensFromAnyShard) {
   for (const std::string& path : paths_) {
@@ -54,9 +56,13 @@ TEST_F(ShardSet, OpensFromAnyShard) {
   }
 }
 
-TEST_F(ShardSet, OpensThroughALinkAndFromMemory) {
+TEST_F(ShardSet, OpensThroughALink) {
+  if (!kHasLinks) GTEST_SKIP() << "no links";
   std::filesystem::create_symlink(paths_[1], folder_.path("current.gguf"));
   EXPECT_EQ(Model::open(folder_.path("current.gguf")).tensors().size(), 3);
+}
+
+TEST_F(ShardSet, OpensFromMemory) {
   EXPECT_EQ(Model::from_shards(shards_).tensors().size(), 3);
   EXPECT_EQ(Model::open_shard(paths_[1]).tensors().size(), 1);
 }
@@ -135,6 +141,7 @@ TEST(Model, IsMadeOfPartsAndFindsEachByName) {
   EXPECT_TRUE(throws(ErrorCode::kMalformed, "\"500\" appears twice", [&] { Model({}, tensors); }));
 }
 
+#ifdef __linux__
 TEST(Pages, AreTouchedOnlyOnRequest) {
   constexpr std::size_t kSize = 4 << 20;
   const ScratchFolder folder;
@@ -159,6 +166,20 @@ TEST(Pages, AreTouchedOnlyOnRequest) {
   std::filesystem::resize_file(path, kSize);
   EXPECT_TRUE(
       throws(ErrorCode::kIo, "m.gguf: the file has shrunk", [&] { populate_pages(bytes); }));
+}
+#endif
+
+TEST(Pages, HintsChangeNothingThatIsRead) {
+  const ScratchFolder folder;
+  const NamedTensor tensor = counting_tensor("t", {1 << 14});
+  const Model model = Model::open(folder.write("m.gguf", gguf_bytes({}, {tensor})));
+  const Bytes bytes = model.at("t").stored();
+  for (void (*hint)(const Bytes&) : std::initializer_list<void (*)(const Bytes&)>{
+           prefetch_pages, populate_pages, release_pages_around, lock_pages, unlock_pages,
+           release_pages}) {
+    hint(bytes.slice(4, 20000));
+    EXPECT_TRUE(model.at("t").tensor() == tensor.tensor());
+  }
 }
 
 TEST(Pages, HintsLeaveTheHeapAlone) {

@@ -1,10 +1,14 @@
 #include "quantmill/quant/parallel.h"
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <atomic>
+#include <thread>
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace quantmill {
 namespace {
@@ -17,6 +21,9 @@ bool loops_on_three_threads() {
   return sum == 4950 && threads == 3 && callers == 1;
 }
 
+TEST(Parallel, LoopsUseTheThreadsAskedFor) { EXPECT_TRUE(loops_on_three_threads()); }
+
+#ifndef _WIN32
 TEST(Parallel, LoopsWorkOnBothSidesOfAFork) {
   ASSERT_TRUE(loops_on_three_threads());
   const pid_t child = ::fork();
@@ -30,11 +37,12 @@ TEST(Parallel, LoopsWorkOnBothSidesOfAFork) {
   EXPECT_EQ(status, 0);
   EXPECT_TRUE(loops_on_three_threads());
 }
+#endif
 
 TEST(Parallel, AnAbsurdNumberOfThreadsIsCut) {
   EXPECT_EQ(thread_count(5), 5);
   EXPECT_EQ(thread_count(-1), thread_count(0));
-  EXPECT_LE(thread_count(1 << 30), 16 * ::sysconf(_SC_NPROCESSORS_CONF));
+  EXPECT_LE(thread_count(1 << 30), 16 * static_cast<int>(std::thread::hardware_concurrency()));
 }
 
 }  // namespace

@@ -4,15 +4,23 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
+#include <string>
 #include <vector>
 
 #include "quantmill/gguf/layout.h"
 #include "quantmill/gguf/model.h"
 
 namespace quantmill::test {
+
+/// Whether std::filesystem can make symbolic links, which MinGW's cannot.
+#ifdef _WIN32
+inline constexpr bool kHasLinks = false;
+#else
+inline constexpr bool kHasLinks = true;
+#endif
 
 /// The whole file that holds these parts.
 inline Bytes gguf_bytes(const Metadata& metadata, const std::vector<NamedTensor>& tensors = {}) {
@@ -38,7 +46,7 @@ inline NamedTensor counting_tensor(std::string name, const Shape& shape) {
 /// A folder that is removed with this object.
 class ScratchFolder {
  public:
-  ScratchFolder() { EXPECT_NE(::mkdtemp(path_.data()), nullptr); }
+  ScratchFolder() { EXPECT_TRUE(std::filesystem::create_directory(path_)); }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
@@ -46,17 +54,20 @@ class ScratchFolder {
     std::filesystem::remove_all(path_, ignored);
   }
 
-  std::string path(std::string_view name) const { return path_ + '/' + std::string(name); }
+  std::string path(std::string_view name) const {
+    return (std::filesystem::path(path_) / name).string();
+  }
 
   /// Returns the file's path.
   std::string write(std::string_view name, const Bytes& bytes, std::string_view before = "") const {
-    std::ofstream(path(name), std::ios::binary)
+    std::ofstream(std::filesystem::path(path(name)), std::ios::binary)
         << before << std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     return path(name);
   }
 
  private:
-  std::string path_ = testing::TempDir() + "quantmill-XXXXXX";
+  std::string path_ = (std::filesystem::path(testing::TempDir()) / "quantmill-").string() +
+                      std::to_string(std::random_device()());
 };
 
 }  // namespace quantmill::test

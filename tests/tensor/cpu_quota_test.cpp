@@ -1,10 +1,11 @@
 #include "quantmill/os/cpu_quota.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <string>
+
+#include "support/files.h"
 
 namespace quantmill {
 namespace {
@@ -12,11 +13,9 @@ namespace {
 /// A root folder with the files that Linux would show.
 class CpuQuotaTest : public testing::Test {
  protected:
-  ~CpuQuotaTest() override { std::filesystem::remove_all(root_); }
-
   void put(const std::string& name, const std::string& text) const {
     std::filesystem::create_directories((root_ / name).parent_path());
-    std::ofstream(root_ / name) << text << '\n';
+    std::ofstream(root_ / name, std::ios::binary) << text << '\n';
   }
 
   void put_version_1(const std::string& folder, const std::string& microseconds) const {
@@ -24,8 +23,8 @@ class CpuQuotaTest : public testing::Test {
     put(folder + "/cpu.cfs_period_us", "100000");
   }
 
-  std::filesystem::path root_ =
-      std::filesystem::path(testing::TempDir()) / ("quantmill-quota-" + std::to_string(::getpid()));
+  test::ScratchFolder scratch_;
+  std::filesystem::path root_ = scratch_.path("root");
 };
 
 TEST_F(CpuQuotaTest, TheLeastOfNestedGroupsHolds) {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "quantmill/os/paths.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -28,11 +29,16 @@ TEST(Bytes, NewMemoryIsAlignedAtEverySize) {
 
 TEST(Mapping, SaysWhyItCannotMap) {
   const test::ScratchFolder folder;
-  ASSERT_EQ(::mkfifo(folder.path("pipe").c_str(), 0600), 0);
+#ifdef _WIN32
+  const std::string device = "NUL";
+#else
+  const std::string device = folder.path("pipe");
+  ASSERT_EQ(::mkfifo(device.c_str(), 0600), 0);
+#endif
   EXPECT_TRUE(
       test::throws(ErrorCode::kIo, "absent: No such", [&] { map_file(folder.path("absent")); }));
   EXPECT_TRUE(test::throws(ErrorCode::kIo, "directory", [&] { map_file(folder.path(".")); }));
-  EXPECT_TRUE(test::throws(ErrorCode::kIo, "regular", [&] { map_file(folder.path("pipe")); }));
+  EXPECT_TRUE(test::throws(ErrorCode::kIo, "regular", [&] { map_file(device); }));
   EXPECT_EQ(map_file(folder.write("empty", {})).size(), 0U);
 }
 
@@ -58,7 +64,7 @@ TEST(Mapping, APrivateMappingIsOfTheSameFileOrAbsent) {
   EXPECT_EQ(own.span()[1], std::byte{1});
   EXPECT_EQ(part[0], std::byte{1});
 
-  std::filesystem::rename(folder.write("other", filled(5002, 2)), folder.path("file"));
+  rename_file(folder.write("other", filled(5002, 2)), folder.path("file"));
   EXPECT_FALSE(file.mapping()->map_privately(part));
 }
 

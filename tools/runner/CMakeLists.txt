@@ -41,6 +41,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 quantmill_add_layer(calibrate ${sources})
 target_include_directories(quantmill_calibrate PRIVATE src ../src)
+target_include_directories(quantmill_calibrate SYSTEM PRIVATE ${RE2_INCLUDE_DIR})
 set_source_files_properties(src/runner/vector_math.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-exceptions")
 # Prediction layers need calls that b9222 lacks.
@@ -57,14 +58,20 @@ endif()
 target_compile_definitions(quantmill_calibrate PRIVATE QUANTMILL_SET_BLAS_THREADS=${set_blas_threads})
 # A conda prefix has its own copies of system headers, so only includes in quotes may see it.
 target_compile_options(quantmill_calibrate PRIVATE "SHELL:-iquote \"${llama_include}\"")
-# Its C++ and OpenMP libraries may be newer than the system's, and libllama needs them. So the
-# program is linked with the system's, and runs with the prefix's, which CMake would warn of.
-# Unlike a RUNPATH, an RPATH also serves the libraries that libllama itself needs.
 target_link_libraries(quantmill_calibrate
   PUBLIC quantmill::tools
-  PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX
-          -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,${llama_folder}
-          -Wl,${llama_library},${ggml_library},${ggml_base_library},${lapack_library})
+  PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX)
+set(libraries ${llama_library} ${ggml_library} ${ggml_base_library} ${lapack_library})
+if(APPLE OR WIN32)
+  target_link_libraries(quantmill_calibrate PRIVATE ${libraries})
+else()
+  # Its C++ and OpenMP libraries may be newer than the system's, and libllama needs them. So the
+  # program is linked with the system's, and runs with the prefix's, which CMake would warn of.
+  # Unlike a RUNPATH, an RPATH also serves the libraries that libllama itself needs.
+  list(JOIN libraries "," libraries)
+  target_link_libraries(quantmill_calibrate PRIVATE
+    -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,${llama_folder} -Wl,${libraries})
+endif()
 
 quantmill_add_program(quantmill_calibrate_program quantmill-calibrate main.cpp)
 target_link_libraries(quantmill_calibrate_program PRIVATE quantmill::calibrate)

@@ -1,13 +1,10 @@
 #include "quantmill/tensor/mapping.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
-#include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
-#include <cerrno>
-#include <system_error>
 
+#include "os/descriptor.h"
 #include "quantmill/tensor/error.h"
 
 namespace quantmill {
@@ -15,63 +12,92 @@ namespace {
 
 namespace ipc = boost::interprocess;
 
-FileStamp stamp_of(const struct stat& status) {
-  return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+/// An open file, as Boost maps it. Its own file_mapping opens only narrow paths before 1.78.
+struct MappableFile {
+  ipc::mapping_handle_t get_mapping_handle() const {
+    return ipc::ipcdetail::mapping_handle_from_file_handle(file.handle());
+  }
+
+  const Descriptor& file;
+};
+
+Error mapping_refusal(const std::filesystem::path& path, std::string_view cause) {
+  return {ErrorCode::kIo, fmt::format("{}: {}", path.string(), cause)};
+}
+
+FileStamp stamp_if_mappable(const std::filesystem::path& path, const FileStatus& status) {
+  if (status.kind == FileStatus::Kind::kRegular) return status.stamp;
+  throw mapping_refusal(path, status.kind == FileStatus::Kind::kFolder
+                                  ? "this is a directory, not a file"
+                                  : "this is not a regular file, so it cannot be mapped");
 }
 
 }  // namespace
 
 std::optional<FileStamp> FileStamp::of(const std::filesystem::path& path) noexcept {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
-  return stamp_of(status);
+  FileStatus status;
+  return read_status(path, status) ? std::nullopt : std::optional(status.stamp);
 }
 
-struct Mapping::Region : ipc::mapped_region {
-  using ipc::mapped_region::mapped_region;
+struct Mapping::Region {
+  /// A size of 0 reaches to the end of the file. Throws kIo.
+  Region(const Descriptor& file, ipc::mode_t mode, std::ptrdiff_t offset = 0,
+         std::size_t size = 0) {
+    try {
+      view = ipc::mapped_region(MappableFile{file}, mode, offset, size);
+    } catch (const ipc::interprocess_exception& error) {
+      throw mapping_refusal(file.path(), error.what());
+    }
+  }
+
+  ~Region() {
+    view = {};
+    after_unmapping();
+  }
+
+  std::span<std::byte> span() const noexcept {
+    return {static_cast<std::byte*>(view.get_address()), view.get_size()};
+  }
+
+  ipc::mapped_region view;
 };
 
 Mapping::Mapping(std::filesystem::path path) : path_(std::move(path)) {
-  const auto refusal = [&](std::string_view cause) {
-    return Error(ErrorCode::kIo, fmt::format("{}: {}", path_.string(), cause));
-  };
   // Look before opening, since opening a pipe would wait for a writer.
-  struct stat status {};
-  if (::stat(path_.c_str(), &status) != 0) throw refusal(std::generic_category().message(errno));
-  if (S_ISDIR(status.st_mode)) throw refusal("this is a directory, not a file");
-  if (!S_ISREG(status.st_mode)) throw refusal("this is not a regular file, so it cannot be mapped");
-  stamp_ = stamp_of(status);
-  if (stamp_.size == 0) return;
-  try {
-    const ipc::file_mapping file(path_.c_str(), ipc::read_only);
-    region_ = std::make_unique<Region>(file, ipc::read_only);
-  } catch (const ipc::interprocess_exception& error) {
-    throw refusal(error.what());
+  FileStatus status;
+  if (const auto failure = read_status(path_, status)) {
+    throw mapping_refusal(path_, failure.message());
   }
+  stamp_ = stamp_if_mappable(path_, status);
+  if (stamp_.size == 0) return;
+  region_ = std::make_unique<Region>(Descriptor(path_, SystemFile::Mode::kRead), ipc::read_only);
+}
+
+Mapping::Mapping(int descriptor)
+    : path_(fmt::format("descriptor {}", descriptor)), has_path_(false) {
+  const Descriptor file(path_, descriptor);
+  stamp_ = stamp_if_mappable(path_, file.status());
+  if (stamp_.size > 0) region_ = std::make_unique<Region>(file, ipc::read_only);
 }
 
 Mapping::~Mapping() = default;
 
 std::span<const std::byte> Mapping::span() const noexcept {
   if (!region_) return {};
-  return {static_cast<const std::byte*>(region_->get_address()), region_->get_size()};
+  return region_->span();
 }
 
 std::optional<Bytes> Mapping::map_privately(std::span<const std::byte> part) const {
   if (part.empty()) return Bytes::allocate(0);
-  if (FileStamp::of(path_) != stamp_) return std::nullopt;
+  if (!has_path_ || FileStamp::of(path_) != stamp_) return std::nullopt;
   try {
-    const ipc::file_mapping file(path_.c_str(), ipc::read_only);
-    struct stat status {};
-    if (::fstat(file.get_mapping_handle().handle, &status) != 0 || stamp_of(status) != stamp_) {
-      return std::nullopt;
-    }
+    const Descriptor file(path_, SystemFile::Mode::kRead);
+    if (file.status().stamp != stamp_) return std::nullopt;
     auto region = std::make_shared<Region>(file, ipc::copy_on_write, part.data() - span().data(),
                                            part.size());
-    const std::span view(static_cast<std::byte*>(region->get_address()), part.size());
+    const std::span view = region->span();
     return Bytes(view, std::move(region), Bytes::Origin::kOwned);
-  } catch (const ipc::interprocess_exception&) {
+  } catch (const Error&) {
     return std::nullopt;
   }
 }

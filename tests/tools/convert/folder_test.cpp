@@ -74,6 +74,7 @@ TEST(FolderJson, RefusesWhatIsNotJson) {
 }
 
 TEST(Folder, FollowsLinksAndRemembersWhatItRead) {
+  if (!test::kHasLinks) GTEST_SKIP() << "no links";
   const ScratchFolder scratch;
   scratch.write("blob", {}, "\xEF\xBB\xBF{\"a\":\r\n1}");
   std::filesystem::create_directory(scratch.path("model"));

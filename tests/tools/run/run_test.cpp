@@ -1,7 +1,6 @@
 #include "quantmill/tools/run.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 #include "quantmill/tools/quantize.h"
 #include "quantmill/tools/shards.h"
 #include "support/errors.h"
+#include "support/files.h"
 
 namespace quantmill {
 namespace {
@@ -20,9 +20,6 @@ namespace fs = std::filesystem;
 /// A model in memory, as a program would make it, and a folder to write it to.
 class RunTest : public testing::Test {
  protected:
-  RunTest() { fs::create_directory(folder_); }
-  ~RunTest() override { fs::remove_all(folder_); }
-
   static Model make_model(float step) {
     std::vector<NamedTensor> tensors;
     std::vector<float> values(1024);
@@ -48,7 +45,8 @@ class RunTest : public testing::Test {
     EXPECT_FALSE(fs::exists(output_));
   }
 
-  fs::path folder_ = fs::path(testing::TempDir()) / ("quantmill-run-" + std::to_string(::getpid()));
+  test::ScratchFolder scratch_;
+  fs::path folder_ = fs::path(scratch_.path("")).parent_path();
   fs::path output_ = folder_ / "out.gguf";
 };
 

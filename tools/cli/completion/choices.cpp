@@ -146,7 +146,7 @@ NextWord all_choices(std::span<const std::string> before, const std::string& typ
   const std::vector<Command> commands = all_commands();
   CLI::App app;
   if (place == before.size()) {
-    app.add_flag("--version", "Print the version");
+    app.add_flag("--version")->description("Print the version");
     add_console_flags(app);
     const TypedLine line = read_line({}, app, before);
     if (line.awaiting != nullptr) return value_choices(line.awaiting->get_type_name(), line, typed);

@@ -17,12 +17,15 @@ ProgressForm parse_progress_form(std::string_view word) {
 }  // namespace
 
 void add_console_flags(CLI::App& app) {
-  if (app.get_option_no_throw("--json") == nullptr) app.add_flag("--json", "Print one JSON object");
+  if (app.get_option_no_throw("--json") == nullptr) {
+    app.add_flag("--json")->description("Print one JSON object");
+  }
   app.add_option("--progress")
       ->description("On standard error: auto (the default), json or none")
       ->type_name("FORM")
       ->take_last();
-  app.add_flag("-q,--quiet", "Print only errors, and what the command is asked to show");
+  app.add_flag("-q,--quiet")
+      ->description("Print only errors, and what the command is asked to show");
 }
 
 ConsoleMode apparent_console_mode(std::span<const std::string> words) {

@@ -1,4 +1,5 @@
 #include "quantmill/tools/edit.h"
+#include "quantmill/os/paths.h"
 
 #include <fmt/core.h>
 
@@ -36,7 +37,7 @@ Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& 
     output.name = file->path();
     output.replace = options.force ? Replace::kAnyFileOrInput : Replace::kOwnInput;
     add_shard(plan, model, shards[0], metadata, output.name);
-    if (std::filesystem::is_symlink(output.name)) {
+    if (is_link(output.name)) {
       plan.warnings.push_back(
           fmt::format("{} is a link; an edited copy takes its place, and its target stays as it is",
                       output.name.string()));

@@ -54,7 +54,7 @@ bool FolderLock::uses(const std::filesystem::path& file) {
 
 bool FolderLock::try_take() {
   make_folder(folder_);
-  if (std::filesystem::is_symlink(folder_)) {
+  if (is_link(folder_)) {
     throw io_error(folder_, "use it for partial files", ENOTDIR);
   }
   SystemFile::Lock lock = SystemFile::Lock::kBusy;

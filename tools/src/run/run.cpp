@@ -79,7 +79,8 @@ class Run {
       own = std::current_exception();
       message = static_cast<char>(error.code()) + std::string(error.what());
     } catch (const std::filesystem::filesystem_error& error) {
-      const Error same = io_error(error.path1(), "use it", error.code().value());
+      const int cause = error.code().default_error_condition().value();
+      const Error same = io_error(error.path1(), "use it", cause);
       own = std::make_exception_ptr(same);
       message = static_cast<char>(same.code()) + std::string(same.what());
     } catch (...) {

@@ -29,9 +29,9 @@ Workspace::~Workspace() {
 
 void Workspace::clear() {
   // The journal goes first, so that it never vouches for a folder that is half cleared.
-  fs::remove(journal_file(output_));
+  remove_file(journal_file(output_));
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (!FolderLock::uses(entry)) fs::remove(entry);
+    if (!FolderLock::uses(entry)) remove_file(entry);
   }
 }
 
@@ -42,7 +42,7 @@ void Workspace::prepare(const Fingerprint& fingerprint) {
     clear();
     SystemFile(journal_file(output_), SystemFile::Mode::kCreate).write(0, fingerprint);
   }
-  fs::remove(failure_file(output_));
+  remove_file(failure_file(output_));
 
   for (std::size_t i = 0; i < output_.files.size(); ++i) {
     const PlannedFile& planned = output_.files[i];
@@ -115,7 +115,7 @@ void Workspace::undo_publication() {
   const bool was_complete = !is_present(partial_file(output_, 0));
   if (was_complete) return clear();
 
-  std::ifstream stream(record);
+  std::ifstream stream(record, std::ios::binary);
   if (!stream) throw io_error(record, "open", errno);
   std::vector<fs::path> paths;
   for (std::string name; std::getline(stream, name, '\0');) {
@@ -130,7 +130,7 @@ void Workspace::undo_publication() {
     }
   }
   sync_folder(folder_of(folder_));
-  fs::remove(record);
+  remove_file(record);
 }
 
 bool Workspace::keep() {

@@ -1,9 +1,7 @@
-#include "text/rule_matches.h"
+#include "quantmill/tools/text/type_rules.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <regex>
 #include <sstream>
 
 #include "quantmill/tools/text/choices.h"
@@ -11,45 +9,6 @@
 
 namespace quantmill {
 namespace {
-
-constexpr std::size_t kLongestPattern = 2048;
-
-/// Each level of those multiplies the time of a search by the length of the name.
-bool nests_look_aheads(std::string_view pattern) {
-  int depth = 0;  // Of groups, from a look-ahead on.
-  bool in_class = false;
-  for (; !pattern.empty(); pattern.remove_prefix(1)) {
-    if (pattern.front() == '\\' && pattern.size() > 1) {
-      pattern.remove_prefix(1);
-    } else if (in_class || pattern.front() == '[') {
-      in_class = pattern.front() != ']';
-    } else if (pattern.starts_with("(?=") || pattern.starts_with("(?!")) {
-      if (depth++ > 0) return true;
-    } else if (depth > 0) {
-      depth += int{pattern.front() == '('} - int{pattern.front() == ')'};
-    }
-  }
-  return false;
-}
-
-std::regex compile_pattern(const std::string& pattern) {
-  const auto refusal = [&](std::string_view cause) {
-    return Error(ErrorCode::kInvalidArgument,
-                 fmt::format("the pattern \"{:.100}\" {}", pattern, cause));
-  };
-  if (pattern.size() > kLongestPattern) throw refusal("is longer than 2048 bytes");
-  if (nests_look_aheads(pattern)) throw refusal("has a look-ahead inside another");
-  // Backtracking is faster, but once a pattern has choices it can take exponential time.
-  auto flags = std::regex::ECMAScript | std::regex::icase;
-  if (pattern.find_first_of("*+?{|") != std::string::npos)
-    flags |= std::regex_constants::__polynomial;
-  try {
-    return std::regex(pattern, flags);
-  } catch (const std::regex_error& error) {
-    if (error.code() == std::regex_constants::error_space) throw refusal("repeats too much");
-    throw refusal(fmt::format("is not a regular expression that can be used: {}", error.what()));
-  }
-}
 
 /// The words of a line before any comment. Spaces beside "=" do not separate.
 std::vector<std::string> rule_items(const std::string& line) {
@@ -85,24 +44,6 @@ std::vector<TypeRule> parse_type_rules(std::string_view text) {
     }
   }
   return rules;
-}
-
-RuleMatches match_rules(std::span<const TypeRule> rules, std::span<const std::string_view> names) {
-  RuleMatches matches{std::vector<const TypeRule*>(names.size()), {}};
-  for (const TypeRule& rule : rules) {
-    const std::regex pattern = compile_pattern(rule.pattern);
-    const auto is_found_in = [&](std::string_view name) {
-      return std::regex_search(name.begin(), name.end(), pattern);
-    };
-    bool has_won = false;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (matches.winners[i] != nullptr || !is_found_in(names[i])) continue;
-      matches.winners[i] = &rule;
-      has_won = true;
-    }
-    if (!has_won && std::ranges::none_of(names, is_found_in)) matches.unused.push_back(&rule);
-  }
-  return matches;
 }
 
 }  // namespace quantmill

@@ -32,8 +32,10 @@ class SystemFile final : public OpenFile {
   enum class Mode : std::uint8_t {
     kRead,
     kUpdate,
-    kCreate,         ///< Makes the file if there is none.
-    kCreatePrivate,  ///< The same, and leaves it to its owner alone, whatever it allowed before.
+    kCreate,  ///< Makes the file if there is none.
+    /// The same, and leaves it to its owner alone, whatever it allowed before. On Windows it only
+    /// ceases to be read-only.
+    kCreatePrivate,
   };
 
   enum class Lock : std::uint8_t {

@@ -10,6 +10,9 @@ namespace quantmill {
 /// Bytes that tell this build of the program or shared library that holds quantmill from others.
 std::vector<std::byte> build_id();
 
+/// The arguments of main(), with the program's name first. On Windows they are UTF-8.
+std::vector<std::string> command_line_of(int argc, char** argv);
+
 /// Has `prepare` called whenever a thread is about to fork the process, on that thread.
 void call_before_fork(void (*prepare)()) noexcept;
 

@@ -33,9 +33,14 @@ class Mapping {
  public:
   /// Throws kIo, naming the path and the cause.
   explicit Mapping(std::filesystem::path path);
+  /// Maps the file that the C library has open under this number. The descriptor stays the caller's
+  /// and keeps its position, and path() is "descriptor N".
+  explicit Mapping(int descriptor);
   ~Mapping();
 
   const std::filesystem::path& path() const noexcept { return path_; }
+  /// False if it was made from a descriptor, so that path() leads nowhere.
+  bool has_path() const noexcept { return has_path_; }
   /// The file's state when it was mapped.
   const FileStamp& stamp() const noexcept { return stamp_; }
   std::span<const std::byte> span() const noexcept;
@@ -48,6 +53,7 @@ class Mapping {
  private:
   struct Region;
   std::filesystem::path path_;
+  bool has_path_ = true;
   FileStamp stamp_;
   std::unique_ptr<Region> region_;
 };

@@ -1,6 +1,7 @@
 // Handling of names and other text that may come from an untrusted file.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,5 +22,10 @@ bool is_utf8(std::string_view text) noexcept;
 
 /// Whether two names are the same apart from the case of ASCII letters.
 bool equal_ignoring_case(std::string_view a, std::string_view b) noexcept;
+
+/// The number that all of `text` spells, as std::from_chars reads it, which on macOS takes no
+/// floats. Empty unless a T can hold it. T is float or double.
+template <class T>
+std::optional<T> parse_real(std::string_view text);
 
 }  // namespace quantmill

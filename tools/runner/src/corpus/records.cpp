@@ -1,10 +1,10 @@
 #include "corpus/records.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <initializer_list>
 #include <nlohmann/json.hpp>
-#include <regex>
 #include <utility>
 
 #include "quantmill/tensor/error.h"
@@ -65,7 +65,7 @@ bool holds_records(const std::filesystem::path& path, std::string_view start) {
   const std::string extension = path.extension().string();
   const std::string head(start.substr(0, 1024));
   const auto starts_as = [&](const char* pattern) {
-    return std::regex_search(head, std::regex(pattern), std::regex_constants::match_continuous);
+    return RE2(pattern, RE2::Latin1).Match(head, 0, head.size(), RE2::ANCHOR_START, nullptr, 0);
   };
   if (starts_as(R"re(\s*(\[\s*\{|\{ *\n)[^\[]*"(messages|conversations?)"\s*:\s*\[)re")) {
     throw Error(ErrorCode::kWrongFormat,

@@ -1,7 +1,9 @@
 #include "convert/tokenizer/vocabulary.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
+
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "text/ascii.h"
 
@@ -53,11 +55,14 @@ std::optional<std::uint32_t> TextIndex::find(std::string_view text) const {
 std::optional<std::string> decode_base64(std::string_view text) {
   const std::size_t padding = text.size() - (text.find_last_not_of('=') + 1);
   if (text.size() % 4 != 0 || padding > 2) return std::nullopt;
-  std::string bytes(text.size() / 4 * 3, '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()),
-                                   static_cast<int>(text.size()));
-  if (size != static_cast<int>(bytes.size())) return std::nullopt;
+  namespace it = boost::archive::iterators;
+  using Decoder = it::transform_width<it::binary_from_base64<const char*>, 8, 6>;
+  std::string bytes;
+  try {
+    bytes.assign(Decoder(text.data()), Decoder(text.data() + text.size()));
+  } catch (const it::dataflow_exception&) {
+    return std::nullopt;
+  }
   bytes.resize(bytes.size() - padding);
   return bytes;
 }

@@ -48,7 +48,7 @@ void check_output_name(const fs::path& path, Replace replace,
         path, "the output is the same file as the input " + input->second->path.string());
   }
   if (fs::is_directory(status)) throw output_refusal(path, "this is a folder, not a regular file");
-  if (fs::is_symlink(status)) {
+  if (is_link(path)) {
     throw output_refusal(path, "this is a link, not a regular file; remove it or name its target");
   }
   if (!fs::is_regular_file(status)) throw output_refusal(path, "this is not a regular file");
@@ -77,7 +77,7 @@ void check_nothing_is_lost(const Output& output, bool is_written) {
   for (std::size_t i = 0; i < output.files.size(); ++i) {
     const fs::path& path = output.files[i].path;
     const auto stamp = FileStamp::of(path);
-    if (!stamp || fs::is_symlink(path)) continue;  // Only the link would go.
+    if (!stamp || is_link(path)) continue;  // Only the link would go.
     if (is_read_only(path)) throw refusal(path, "the file is read-only");
     if (stamp->size > 0) taken.push_back(i);
   }

@@ -44,49 +44,48 @@ std::string with_other_last_word(std::string name) {
   return name;
 }
 
-/// Gives `rule`'s type to the spared matrices that it names, and returns whether there are any. A
-/// rule that also matches ordinary ones, as "ffn_gate" does, must spell what sets them apart.
-bool choose_spared(const std::vector<Candidate*>& spared, const TypeRule& rule, bool is_broad) {
-  std::vector<std::string> texts;
-  for (const Candidate* candidate : spared) {
-    texts.insert(texts.end(),
-                 {candidate->tensor.name, with_other_last_word(candidate->tensor.name)});
-  }
-  const std::vector<std::string_view> names(texts.begin(), texts.end());
-  const std::vector<const TypeRule*> winners = match_rules({&rule, 1}, names).winners;
-  bool names_any = false;
-  for (std::size_t i = 0; i < spared.size(); ++i) {
-    if (winners[2 * i] == nullptr || (is_broad && winners[2 * i + 1] != nullptr)) continue;
-    names_any = true;
-    if (!spared[i]->choice) spared[i]->choice = {rule.type, "`tensor_types` " + rule.pattern};
+/// Gives each spared matrix the type of the first rule that names it, and returns which rules name
+/// any. A rule that also matches ordinary ones, as "ffn_gate" does, must spell what sets them
+/// apart.
+std::vector<bool> choose_spared(std::vector<Candidate>& candidates, std::span<const TypeRule> rules,
+                                const RuleSet& set, const std::vector<bool>& is_broad) {
+  std::vector<bool> names_any(rules.size());
+  for (Candidate& candidate : candidates) {
+    if (!candidate.is_spared) continue;
+    const auto loose = set.found_in(with_other_last_word(candidate.tensor.name));
+    for (const std::size_t i : set.found_in(candidate.tensor.name)) {
+      if (is_broad[i] && std::ranges::binary_search(loose, i)) continue;
+      names_any[i] = true;
+      if (!candidate.choice)
+        candidate.choice = {rules[i].type, "`tensor_types` " + rules[i].pattern};
+    }
   }
   return names_any;
 }
 
 void choose_by_patterns(std::vector<Candidate>& candidates, const QuantizeOptions& options,
                         std::vector<std::string>& warnings) {
-  std::vector<Candidate*> weights;
-  std::vector<Candidate*> spared;
-  std::vector<std::string_view> names;
+  const std::span<const TypeRule> rules = options.types.tensor_types;
+  const RuleSet set(rules);
+  std::vector<bool> is_broad(rules.size());
+  std::vector<std::pair<Candidate*, std::size_t>> winners;
   for (Candidate& candidate : candidates) {
-    if (candidate.is_spared) spared.push_back(&candidate);
     if (!candidate.is_weights) continue;
-    weights.push_back(&candidate);
-    names.emplace_back(candidate.tensor.name);
+    const std::vector<std::size_t> found = set.found_in(candidate.tensor.name);
+    for (const std::size_t i : found) is_broad[i] = true;
+    if (!found.empty()) winners.emplace_back(&candidate, found.front());
   }
-  const RuleMatches matches = match_rules(options.types.tensor_types, names);
-  for (const TypeRule& rule : options.types.tensor_types) {
-    const bool is_broad = std::ranges::count(matches.unused, &rule) == 0;
-    if ((!spared.empty() && choose_spared(spared, rule, is_broad)) || is_broad) continue;
+  const std::vector<bool> names_spared = choose_spared(candidates, rules, set, is_broad);
+  for (std::size_t i = 0; i < rules.size(); ++i) {
+    if (is_broad[i] || names_spared[i]) continue;
     const std::string text =
-        fmt::format("the pattern \"{}\" matches no tensor that can be quantized", rule.pattern);
+        fmt::format("the pattern \"{}\" matches no tensor that can be quantized", rules[i].pattern);
     if (!options.force) throw Error(ErrorCode::kRefused, text + "; `force` lets it pass");
     warnings.push_back(text);
   }
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    const TypeRule* rule = matches.winners[i];
-    if (rule == nullptr || weights[i]->choice) continue;
-    weights[i]->choice = {rule->type, "`tensor_types` " + rule->pattern};
+  for (const auto& [candidate, i] : winners) {
+    if (!candidate->choice)
+      candidate->choice = {rules[i].type, "`tensor_types` " + rules[i].pattern};
   }
 }
 

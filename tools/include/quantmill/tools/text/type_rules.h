@@ -10,8 +10,8 @@
 namespace quantmill {
 
 /// Gives `type` to the tensors in whose names `pattern` is found, in any letter case. The pattern
-/// is an ECMAScript regular expression of at most 2,048 bytes, without back-references or
-/// nested look-aheads.
+/// is a regular expression of at most 2,048 bytes in RE2's syntax, and may also have look-aheads
+/// that are not nested.
 struct TypeRule {
   std::string pattern;
   DType type = DType::F32;
