@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -32,6 +33,17 @@ def llama(skeleton):
 @pytest.fixture(scope="session")
 def moe(skeleton):
     return skeleton("tiny-moe", "--random", "--tokenizer")
+
+
+@pytest.fixture(scope="session")
+def architectures(peer, tmp_path_factory):
+    """The tiny model that llama.cpp's own tests write for each architecture."""
+    folder = tmp_path_factory.mktemp("architectures")
+    peer("test-llama-archs", "-s", 1, "-o", folder)
+    paths = sorted(folder.glob("*.gguf"))
+    assert len(paths) >= 150
+    yield paths
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,7 @@ CASES = {
     "quantize --imatrix my": "quantize --imatrix my\\ model.gguf ",
     "quantize --effort b": "quantize --effort best ",
     "quantize --effort=b": "quantize --effort=best ",
-    "quantize --effort=best in.gguf out.gguf q4_k_m": "quantize --effort=best in.gguf out.gguf Q4_K_M ",
+    "quantize --effort=best a b q4_k_m": "quantize --effort=best a b Q4_K_M ",
     "quantize --lora a:2 -t 2 in.gguf IQ2_XX": "quantize --lora a:2 -t 2 in.gguf IQ2_XXS ",
     "quantize in.gguf ./ Q8_0,IQ4_N": "quantize in.gguf ./ Q8_0,IQ4_NL ",
     "quantize --output-tensor-type BF": "quantize --output-tensor-type BF16 ",

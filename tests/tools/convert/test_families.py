@@ -57,8 +57,10 @@ def errors(libllama):
 
 
 @pytest.mark.parametrize("case", CONFIGS)
-def test_it_computes_what_transformers_does(convert, errors, case):
-    found = errors(case, convert(case))
+def test_it_computes_what_transformers_does(quantmill, convert, errors, case):
+    model = convert(case)
+    quantmill("verify", model)
+    found = errors(case, model)
     assert np.median(found) < 0.005
     assert found.max() < 0.05
 

@@ -173,3 +173,110 @@ def test_nothing_is_written_through_a_link(quantmill, model, link):
     quantmill("meta", "set", "link.gguf", "text", "new")
     assert model.read_bytes() == original
     assert keys_of("link.gguf")["text"][1] == "new"
+
+
+def test_it_says_what_it_does(quantmill):
+    write_model("m.gguf", {}, {"a": 1, "b": "same", "c": True, "long": "x" * 100})
+    words = ["meta", "set", "m.gguf", "a", 2, "--remove", "c", "--set=b=same", "--set=new=0.5"]
+    words += ["--set", "long=" + "x" * 99 + "y"]
+    assert "m.gguf: would change a from u32 1 to u32 2\n" in quantmill(*words, "--dry-run").stdout
+    changes = json.loads(quantmill(*words, "--dry-run", "--json").stdout)["changes"]
+    assert [c["change"] for c in changes] == ["changed", "removed", "unchanged", "added", "changed"]
+    assert (changes[0]["before"]["value"], changes[0]["after"]["value"]) == (1, 2)
+    lines = quantmill(*words).stdout.splitlines()
+    assert lines[:4] == [
+        "m.gguf: changed a from u32 1 to u32 2",
+        "m.gguf: removed c = bool true",
+        'm.gguf: b is already string "same"',
+        "m.gguf: added new = f32 0.5",
+    ]
+    assert lines[4].endswith("to one that differs from byte 99")
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("general.nmae", "general.name"),
+        ("tokenizer.chat_templte", "tokenizer.chat_template"),
+        ("tokenizer.ggml.chat_template", "tokenizer.chat_template"),
+        ("chat_template", "tokenizer.chat_template"),
+        ("context_length", "qwen3.context_length"),
+        ("llama.context_length", "qwen3.context_length"),
+        ("qwen2.context_length", "qwen3.context_length"),
+        ("tokenizer.ggml.pad_token_id", "tokenizer.ggml.padding_token_id"),
+        ("general.licence", "general.license"),
+        ("tokenizer.ggml.eot_token_id", None),
+        ("tokenizer.chat_template.rag", None),
+        ("general.base_model.1.name", None),
+        ("my.own.name", None),
+    ],
+)
+def test_a_new_key_that_is_near_another(quantmill, key, meant):
+    keys = {"qwen3.context_length": 8, "tokenizer.ggml.eos_token_id": 2}
+    write_model("m.gguf", {}, keys | {"general.base_model.0.name": "x"}, arch="qwen3")
+    hint = f'warning: the key "{key}" is new; did you mean {meant}?\n' if meant else ""
+    assert quantmill("meta", "set", "m.gguf", key, 1).stderr == hint
+
+
+def test_a_missing_key_that_is_near_another(refused):
+    write_model("m.gguf", {}, {"llama.context_length": 8})
+    for action in ("get", "remove"):
+        refused("did you mean llama.context_length?", "meta", action, "m.gguf", "context_length")
+
+
+def test_a_template_is_not_a_files_name(quantmill, refused, model):
+    Path("mine").write_text("{{ messages }}")
+    words = ["meta", "set", model, "tokenizer.chat_template"]
+    for name in ("chat_template.jinja", "./t", "C:\\my files\\t", "@t.j2\n", "mine"):
+        refused("is a file's name, not a template; meta's --from-file", *words, name)
+    override = ["--override-kv", "tokenizer.chat_template=str:t.jinja"]
+    refused("is a file's name", "quantize", *override, model, "out.gguf", "COPY")
+    for template in ("chatml", "mistral-v7-tekken", "{{ m.content }}", "<s>[INST]</s>"):
+        quantmill(*words, template)
+        assert keys_of(model)["tokenizer.chat_template"][1] == template
+
+
+@pytest.fixture
+def ladder(quantmill):
+    for name in ("a.gguf", "b.gguf"):
+        write_model(name, layers(2, "ffn_up"), {"list": [0], "only." + name[0]: 1})
+    quantmill("split", "--split-max-tensors", 1, "b.gguf", "set")
+    return sorted(str(path) for path in Path().glob("*.gguf"))
+
+
+def test_several_models(quantmill, ladder):
+    result = json.loads(quantmill("meta", "set", "--json", *ladder, "list", "[1,-2]").stdout)
+    assert [file["path"] for file in result["files"]] == ladder[:3]
+    assert [keys_of(name)["list"][1] for name in ladder[:3]] == [[1, -2]] * 3
+    assert quantmill("meta", "remove", *ladder, "only.b").stdout.count("removed") == 2
+
+    Path("out").mkdir()
+    Path("value").write_text("mine")
+    quantmill("meta", "set", *ladder, "general.name", "--from-file", "value", "-o", "out/")
+    assert sorted(path.name for path in Path("out").iterdir()) == ladder
+    assert "general.name" in keys_of(f"out/{ladder[2]}").keys() - keys_of(ladder[2]).keys()
+
+
+def test_no_model_is_edited_unless_all_can_be(refused, ladder):
+    refused('a.gguf: only.a: "x" is no value', "meta", "set", "b.gguf", "a.gguf", "only.a", "x")
+    refused("absent.gguf", "meta", "set", "a.gguf", "absent.gguf", "key", 1)
+    refused("where the KEY should be", "meta", "set", "a.gguf", "b.gguf", "general.name")
+    refused("where the KEY should be", "meta", "remove", "a.gguf", "b.gguf")
+    refused("quote the VALUE", "meta", "set", "a.gguf", "general.name", "My", "Model")
+    refused("FOLDER/", "meta", "set", *ladder, "key", 1, "-o", "one.gguf")
+    Path("sub").mkdir()
+    Path("out").mkdir()
+    write_model("sub/a.gguf", {})
+    refused("a.gguf", "meta", "set", "a.gguf", "sub/a.gguf", "key", 1, "-o", "out/")
+    assert list(Path("out").iterdir()) == []
+
+
+def test_several_models_need_room_for_one_and_can_be_resumed(quantmill, fault):
+    for name in ("a.gguf", "b.gguf", "c.gguf"):
+        write_model(name, layers(1, "ffn_up", shape=(4096, 256)), {"key": 1})
+    words = ["meta", "remove", "a.gguf", "b.gguf", "c.gguf", "key"]
+    stop = fault("reserve", 1, "signal 2", FAULT_FREE=3 << 20)
+    assert "the models before b.gguf are written" in quantmill(*words, env=stop, status=1).stderr
+    assert ["key" in keys_of(name) for name in words[2:5]] == [False, True, True]
+    quantmill(*words)
+    assert not any("key" in keys_of(name) for name in words[2:5])

@@ -24,14 +24,9 @@ NOT_ESTIMATED |= {"qwen4exp"}
 PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
 
 
-@pytest.fixture(scope="module")
-def models(peer, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("architectures")
-    peer("test-llama-archs", "-s", 1, "-o", folder)
-    paths = sorted(folder.glob("*.gguf"))
-    assert len(paths) >= 150
-    yield paths
-    shutil.rmtree(folder)
+@pytest.fixture
+def models(architectures):
+    return architectures
 
 
 def assert_no_complaint(check, models):

@@ -1,10 +1,9 @@
 // quantmill split and quantmill merge
-#include <filesystem>
 #include <memory>
 
 #include "commands/commands.h"
+#include "commands/path_words.h"
 #include "flags.h"
-#include "quantmill/gguf/shards.h"
 
 namespace quantmill::cli {
 namespace {
@@ -16,15 +15,6 @@ struct SplitArguments {
   Sharding sharding;
   RunFlags run;
 };
-
-/// The prefix that OUTPUT stands for. In a folder, the shards take the input's name.
-std::filesystem::path prefix_of_shards(const std::filesystem::path& input,
-                                       const std::filesystem::path& output) {
-  const std::filesystem::path last = output.filename();
-  if (output.empty() || !(last.empty() || last == "." || last == "..")) return shard_prefix(output);
-  const auto shard = ShardName::parse(input.filename());
-  return output / (shard ? std::filesystem::path(shard->prefix) : shard_prefix(input.filename()));
-}
 
 int split_or_merge(const Invocation& invocation, const SplitArguments& arguments) {
   const Model model = Model::open(arguments.input);

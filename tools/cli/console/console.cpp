@@ -114,7 +114,7 @@ void note_exception() {
   } catch (const Error& error) {
     print_error(error);
   } catch (const std::filesystem::filesystem_error& error) {
-    print_error(io_error(error.path1(), "use it", error.code().value()));
+    print_error(io_error(error.path1(), "use it", error.code().default_error_condition().value()));
   } catch (const std::exception& error) {
     note_error(failure_json("INTERNAL", error.what()));
   } catch (...) {

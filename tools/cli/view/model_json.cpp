@@ -1,5 +1,6 @@
 #include "view/model_json.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace quantmill::cli {
@@ -50,6 +51,22 @@ Json value_json(const Value& value, std::size_t max_items) {
   }
   result["value"] = std::move(bare);
   return result;
+}
+
+std::string brief_value(const std::optional<Value>& value) {
+  return value ? fmt::format("{} {}", value->type_name(), value->to_string(3, 40)) : "-";
+}
+
+std::string first_difference(const Value& before, const Value& after) {
+  if (before.type() == ValueType::kString) {
+    const auto a = before.as<std::string_view>();
+    const auto b = after.as<std::string_view>();
+    return fmt::format("from byte {}", std::ranges::mismatch(a, b).in1 - a.begin());
+  }
+  if (before.type() != ValueType::kArray) return "in its bits";
+  std::size_t index = 0;
+  while (index < std::min(before.size(), after.size()) && before[index] == after[index]) ++index;
+  return fmt::format("from item {}", index);
 }
 
 Json tensor_json(DType type, const Shape& shape, std::uint64_t bytes) {

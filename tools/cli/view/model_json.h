@@ -1,6 +1,9 @@
 // The parts of a model in the output of --json.
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -19,5 +22,11 @@ Json value_json(const Value& value, std::size_t max_items = kShownItems);
 
 /// An object with `type`, `shape` and `bytes`.
 Json tensor_json(DType type, const Shape& shape, std::uint64_t bytes);
+
+/// Its type and its start, or "-".
+std::string brief_value(const std::optional<Value>& value);
+
+/// Where two values that look alike once they are shortened begin to differ.
+std::string first_difference(const Value& before, const Value& after);
 
 }  // namespace quantmill::cli

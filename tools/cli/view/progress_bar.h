@@ -36,4 +36,11 @@ class ProgressBar {
   Progress latest_;
 };
 
+/// Returns what `work` does, which is given a call that takes the part that is done.
+template <class Work>
+auto with_bar(std::string_view stage, const Work& work) {
+  ProgressBar bar(stage);
+  return work([&](double done) { bar.show({done}); });
+}
+
 }  // namespace quantmill::cli

@@ -11,7 +11,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "inspect/stretches.h"
+#include "inspect/pipeline.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tensor/text.h"
 
@@ -73,49 +73,6 @@ class Hasher {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha_{nullptr, EVP_MD_CTX_free};
 };
 
-/// Some megabytes of a model's tensors, one after another.
-struct HashBatch {
-  static constexpr std::uint64_t kBytes = 8 << 20;
-
-  struct Part {
-    const NamedTensor* tensor;
-    std::uint64_t first;  ///< Of its values.
-    std::span<std::byte> blocks;
-    bool is_last;
-  };
-
-  Bytes buffer = Bytes::allocate(kBytes);
-  std::vector<Part> parts;
-};
-
-/// Cuts tensors into batches, without reading them.
-class HashBatcher {
- public:
-  explicit HashBatcher(std::span<const NamedTensor* const> tensors) : left_(tensors) {}
-
-  /// The batch has no parts once all tensors are through.
-  void plan(HashBatch& batch) {
-    constexpr std::uint64_t kPartBytes = 1 << 20;
-    batch.parts.clear();
-    for (std::span room = batch.buffer.writable(); !left_.empty() && room.size() >= kPartBytes;) {
-      const DType type = left_.front()->type();
-      const std::uint64_t rest = left_.front()->shape().elements() - first_;
-      const std::uint64_t count =
-          std::min(rest, kPartBytes / block_bytes(type) * block_values(type));
-      batch.parts.push_back(
-          {left_.front(), first_, room.first(byte_size(type, count)), count == rest});
-      // Floats are read only to where they are aligned.
-      room = room.subspan((byte_size(type, count) + 63) / 64 * 64);
-      first_ = count == rest ? 0 : first_ + count;
-      if (count == rest) left_ = left_.subspan(1);
-    }
-  }
-
- private:
-  std::span<const NamedTensor* const> left_;
-  std::uint64_t first_ = 0;
-};
-
 /// The hashes of one algorithm: that of the whole model, or that of each tensor in turn.
 struct HashStream {
   HashKind kind;
@@ -123,32 +80,13 @@ struct HashStream {
   Hasher hasher{kind};
   std::vector<TensorHash> finished = {};
 
-  void add(const HashBatch& batch) {
-    for (const HashBatch::Part& part : batch.parts) {
-      hasher.add(part.blocks);
-      if (!per_tensor || !part.is_last) continue;
-      finished.push_back(hasher.finish(part.tensor->name()));
-      hasher = Hasher(kind);
-    }
+  void add(const TensorPart& part) {
+    hasher.add(part.blocks);
+    if (!per_tensor || !part.is_last) return;
+    finished.push_back(hasher.finish(part.tensor->name()));
+    hasher = Hasher(kind);
   }
 };
-
-/// A stream cannot be divided among threads, so the others read the next batch meanwhile.
-void feed_streams(std::span<const NamedTensor* const> tensors, std::span<HashStream> streams) {
-  HashBatcher batcher(tensors);
-  ReaderPool readers;
-  HashBatch read;
-  HashBatch next;
-  for (batcher.plan(next); !read.parts.empty() || !next.parts.empty(); batcher.plan(next)) {
-    readers.parallel_for(streams.size() + next.parts.size(), 0,
-                         [&](std::size_t i, SourceReader& reader) {
-                           if (i < streams.size()) return streams[i].add(read);
-                           const HashBatch::Part& part = next.parts[i - streams.size()];
-                           stored(*part.tensor)->read(part.first, part.blocks, reader);
-                         });
-    std::swap(read, next);
-  }
-}
 
 }  // namespace
 
@@ -166,14 +104,16 @@ std::string TensorHash::line(std::string_view file) const {
 }
 
 std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKind> kinds,
-                                     bool per_tensor) {
+                                     bool per_tensor, int threads, const ReadProgress& progress) {
   std::vector<HashStream> streams;
   for (const HashKind kind : kinds) {
     streams.push_back({kind, false});
     if (per_tensor && kind != HashKind::kUuid) streams.push_back({kind, true});
   }
   const std::vector<const NamedTensor*> tensors = unsplit_order(model);
-  feed_streams(tensors, streams);
+  feed_in_order(
+      tensors, streams.size(), [&](std::size_t i, const TensorPart& part) { streams[i].add(part); },
+      threads, progress);
 
   std::vector<TensorHash> hashes;
   for (std::size_t i = 0; i < tensors.size(); ++i) {

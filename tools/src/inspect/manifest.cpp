@@ -11,6 +11,7 @@
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/summary.h"
+#include "quantmill/tools/text/text_file.h"
 #include "text/ascii.h"
 
 namespace quantmill {
@@ -75,8 +76,8 @@ HashKind strongest_hash(std::span<const HashClaim> claims) {
 /// Compares hashes with the claims, and keeps track of the tensors that these reach.
 class ClaimJudge {
  public:
-  ClaimJudge(const Model& model, std::span<const HashClaim> claims)
-      : model_(model), files_(files_of(model)) {
+  ClaimJudge(const Model& model, std::span<const HashClaim> claims, int threads)
+      : model_(model), threads_(threads), files_(files_of(model)) {
     for (const HashClaim& claim : claims) claims_.emplace(Subject{claim.kind, claim.suffix}, claim);
   }
 
@@ -115,13 +116,14 @@ class ClaimJudge {
     std::string& hex = run_hashes_[{claim.kind, first, count}];
     if (hex.empty()) {
       const Model alone({}, {tensors.begin(), tensors.end()});
-      hex = hash_tensors(alone, {&claim.kind, 1}, false).front().hex;
+      hex = hash_tensors(alone, {&claim.kind, 1}, false, threads_).front().hex;
       for (const NamedTensor& tensor : tensors) covered_.insert(&tensor);
     }
     return hex == claim.hex;
   }
 
   const Model& model_;
+  int threads_;
   std::vector<ModelFile> files_;
   std::multimap<Subject, HashClaim> claims_;
   std::map<std::tuple<HashKind, std::size_t, std::size_t>, std::string> run_hashes_;
@@ -146,7 +148,8 @@ std::vector<std::string> missing_tensors(const Model& model, std::span<const Has
 std::vector<ManifestLine> parse_manifest(std::string_view text) {
   // A label has a path and a name of 4,096 bytes each, which escapes may make four times as long.
   constexpr std::size_t kLabelBytes = std::size_t{4} * 8193;
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::string whole = utf8_of_saved(text);
+  text = whole;
   std::vector<ManifestLine> lines;
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1) + 1;
@@ -190,7 +193,8 @@ ManifestCheck check_manifest(const Model& model, std::span<const ManifestLine> m
 }
 
 ManifestCheck check_manifest(const OpenedModel& opened, std::span<const ManifestLine> manifest,
-                             std::vector<HashKind> kinds, bool per_tensor) {
+                             std::vector<HashKind> kinds, bool per_tensor, int threads,
+                             const ReadProgress& progress) {
   const Model& model = opened.model;
   std::vector<HashClaim> claims = claims_about(opened, manifest, false);
   if (claims.empty()) claims = claims_about(opened, manifest, true);
@@ -199,8 +203,8 @@ ManifestCheck check_manifest(const OpenedModel& opened, std::span<const Manifest
   if (kinds.empty()) kinds = {strongest_hash(claims)};
 
   ManifestCheck result;
-  ClaimJudge judge(model, claims);
-  for (TensorHash& hash : hash_tensors(model, kinds, per_tensor)) {
+  ClaimJudge judge(model, claims, threads);
+  for (TensorHash& hash : hash_tensors(model, kinds, per_tensor, threads, progress)) {
     const HashVerdict verdict = judge.judge(hash);
     result.hashes.push_back({std::move(hash), verdict});
   }

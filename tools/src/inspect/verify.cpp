@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <thread>
 
+#include "inspect/fit/fit.h"
 #include "inspect/stretches.h"
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/quant/parallel.h"
+#include "quantmill/tensor/pages.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 
@@ -81,22 +85,20 @@ void note_nonzero(const Shape& shape, const BlockRun& blocks, std::uint64_t firs
   }
 }
 
-/// Fills in `nonzero`, and returns the first place that is not finite.
-std::optional<std::uint64_t> examine_stretch(const TensorSource& tensor, const Stretch& stretch,
-                                             std::span<std::atomic<bool>> nonzero,
-                                             SourceReader& reader) {
+/// Fills in `nonzero`, and returns the first place that is not finite. The values are looked at
+/// only once, so that copying them out of the mapping would cost more than the look.
+std::optional<std::uint64_t> examine_stretch(const NamedTensor& tensor, const Stretch& stretch,
+                                             std::span<std::atomic<bool>> nonzero) {
+  const std::uint64_t offset = byte_size(tensor.type(), stretch.first);
+  const Bytes pages = tensor.stored().slice(offset, byte_size(tensor.type(), stretch.count));
+  populate_pages(pages);
+  const Bytes bytes = tensor.read(offset, pages.size());
+  const BlockRun blocks{tensor.type(), bytes.span()};
+  note_nonzero(tensor.shape(), blocks, stretch.first, stretch.count, nonzero);
   std::optional<std::uint64_t> not_finite;
-  for (std::uint64_t at = 0; at < stretch.count; at += kValuesPerRead) {
-    const std::uint64_t first = stretch.first + at;
-    const std::uint64_t count = std::min(kValuesPerRead, stretch.count - at);
-    const SourceReader::Scratch bytes(reader, byte_size(tensor.type(), count));
-    tensor.read(first, bytes.span(), reader);
-    const BlockRun blocks{tensor.type(), bytes.span()};
-    note_nonzero(tensor.shape(), blocks, first, count, nonzero);
-    if (!not_finite && !all_finite(blocks.type, blocks.bytes)) {
-      not_finite = first + find_not_finite(blocks, count);
-    }
-  }
+  if (!all_finite(blocks.type, blocks.bytes))
+    not_finite = stretch.first + find_not_finite(blocks, stretch.count);
+  release_pages_around(pages);
   return not_finite;
 }
 
@@ -123,7 +125,7 @@ void report_findings(const NamedTensor& tensor, const TensorFindings& findings,
 
 }  // namespace
 
-Verification verify(const Model& model, int threads) {
+Verification verify(const Model& model, int threads, const ReadProgress& progress) {
   const std::span tensors = model.tensors();
   std::vector<TensorFindings> findings(tensors.size());
   std::vector<Stretch> stretches;
@@ -135,11 +137,19 @@ Verification verify(const Model& model, int threads) {
   }
 
   std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
-  ReaderPool().parallel_for(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
+  const std::thread::id caller = std::this_thread::get_id();
+  parallel_for(stretches.size(), threads, [&](std::size_t i) {
     const std::size_t item = stretches[i].item;
-    not_finite[i] =
-        examine_stretch(*stored(tensors[item]), stretches[i], findings[item].nonzero, reader);
+    not_finite[i] = examine_stretch(tensors[item], stretches[i], findings[item].nonzero);
+    if (progress && std::this_thread::get_id() == caller)
+      progress(static_cast<double>(i) / static_cast<double>(stretches.size()));
   });
+  for (const Mapping* file : model.mappings()) {
+    // Past the end of a file that has shrunk, the rest of its last page reads as zeros.
+    const std::optional<FileStamp> now = FileStamp::of(file->path());
+    if (now && now->same_file(file->stamp()) && *now != file->stamp())
+      throw changed_error(file->path());
+  }
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     std::optional<std::uint64_t>& first = findings[stretches[i].item].first_not_finite;
     if (!first) first = not_finite[i];
@@ -149,6 +159,8 @@ Verification verify(const Model& model, int threads) {
   for (std::size_t i = 0; i < tensors.size(); ++i) report_findings(tensors[i], findings[i], result);
   if (model.shards().empty()) return result;
   for (std::string& line : llama_cpp_objections(model)) result.warnings.push_back(std::move(line));
+  check_vocabulary_fit(model.metadata(), result);
+  check_tensor_fit(model, result);
   return result;
 }
 

@@ -51,17 +51,30 @@ Effort parse_effort(std::string_view text) {
                                 effort_name(Effort::kBest)});
 }
 
-Error unknown_word(std::string_view kind, std::string_view word,
-                   std::span<const std::string_view> known) {
+std::vector<std::string_view> nearest_words(std::string_view word,
+                                            std::span<const std::string_view> known) {
   const std::string typed = bare_word(word);
   std::size_t least = 3;
   std::vector<std::string_view> nearest;
   for (const std::string_view candidate : known) {
-    const std::size_t distance = edit_distance(typed, bare_word(candidate));
+    const std::string bare = bare_word(candidate);
+    if (std::max(bare.size(), typed.size()) - std::min(bare.size(), typed.size()) > 2) continue;
+    const std::size_t distance = edit_distance(typed, bare);
     if (distance < least) nearest.clear();
     least = std::min(least, distance);
     if (distance == least && distance < 3) nearest.push_back(candidate);
   }
+  return nearest;
+}
+
+Error unknown_word(std::string_view kind, std::string_view word,
+                   std::span<const std::string_view> known) {
+  return unknown_word(kind, word, known, nearest_words(word, known));
+}
+
+Error unknown_word(std::string_view kind, std::string_view word,
+                   std::span<const std::string_view> known,
+                   std::span<const std::string_view> nearest) {
   const std::string hint = nearest.empty() ? "choose from " + joined(known, ", ")
                                            : "did you mean " + joined(nearest, " or ") + "?";
   return {ErrorCode::kInvalidArgument, fmt::format("unknown {} \"{}\"; {}", kind, word, hint)};

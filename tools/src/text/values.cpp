@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "quantmill/gguf/limits.h"
 #include "quantmill/tools/text/choices.h"
 #include "quantmill/tools/text/values.h"
 #include "text/ascii.h"
+#include "text/known_values.h"
 #include "text/numbers.h"
 #include "text/utf8.h"
 
@@ -100,7 +102,9 @@ std::string_view first_fitting(std::string_view text,
   return std::rbegin(types)[0];
 }
 
-bool is_template_key(std::string_view key) { return contains(key, "chat_template"); }
+bool is_template_key(std::string_view key) {
+  return contains(key, "chat_template") && !key.ends_with("chat_templates");
+}
 
 /// Runners take a template that is there for the model's, and would then send it empty prompts.
 void refuse_blank_template(std::string_view text) {
@@ -109,6 +113,18 @@ void refuse_blank_template(std::string_view text) {
   }
   if (trimmed(text).empty()) {
     throw Error(ErrorCode::kInvalidArgument, "the template is empty; to have none, remove the key");
+  }
+}
+
+/// The model would get the name for every prompt.
+void refuse_file_name(std::string_view text) {
+  std::error_code ignored;
+  if (is_path_for_template(text) ||
+      (is_bare_template(text) && std::filesystem::is_regular_file(trimmed(text), ignored))) {
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        fmt::format("\"{}\" is a file's name, not a template; meta's `from_file` reads a file",
+                    trimmed(text)));
   }
 }
 
@@ -161,7 +177,10 @@ void set_from_text(Metadata& metadata, std::string_view key, std::string_view te
   }
   try {
     require_utf8(text, "the value");
-    if (is_template_key(key)) refuse_blank_template(text);
+    if (is_template_key(key)) {
+      refuse_blank_template(text);
+      refuse_file_name(text);
+    }
     metadata.set(key, typed_value(text, name));
   } catch (const Error& error) {
     throw error.within(key);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <vector>
 
 namespace quantmill {
 
@@ -18,6 +19,15 @@ constexpr bool any_word(std::string_view words, const Predicate& holds) {
 
 constexpr bool has_word(std::string_view words, std::string_view word) {
   return any_word(words, [&](std::string_view each) { return each == word; });
+}
+
+inline std::vector<std::string_view> words_of(std::string_view words) {
+  std::vector<std::string_view> list;
+  any_word(words, [&](std::string_view word) {
+    list.push_back(word);
+    return false;
+  });
+  return list;
 }
 
 }  // namespace quantmill

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "quantmill/gguf/model.h"
+#include "quantmill/tools/inspect/read_progress.h"
 
 namespace quantmill {
 
@@ -34,6 +35,7 @@ struct TensorHash {
 /// and metadata are not covered. The disk is read once, and the hashes run side by side. Throws kIo
 /// if a file changes meanwhile.
 std::vector<TensorHash> hash_tensors(const Model& model, std::span<const HashKind> kinds,
-                                     bool per_tensor = true);
+                                     bool per_tensor = true, int threads = 0,
+                                     const ReadProgress& progress = {});
 
 }  // namespace quantmill

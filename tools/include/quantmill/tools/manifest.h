@@ -52,6 +52,7 @@ ManifestCheck check_manifest(const Model& model, std::span<const ManifestLine> m
 
 /// The same, where a line may also name the index or the folder of safetensors.
 ManifestCheck check_manifest(const OpenedModel& opened, std::span<const ManifestLine> manifest,
-                             std::vector<HashKind> kinds = {}, bool per_tensor = true);
+                             std::vector<HashKind> kinds = {}, bool per_tensor = true,
+                             int threads = 0, const ReadProgress& progress = {});
 
 }  // namespace quantmill

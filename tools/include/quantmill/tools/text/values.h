@@ -13,7 +13,8 @@ namespace quantmill {
 /// its type, and a new one gets the type that runners expect of its name, or else that its text
 /// suggests.
 /// Throws kInvalidArgument, naming the key, if the type cannot hold the value exactly as meant,
-/// if the key or the text is not UTF-8, and for a chat template of only white space.
+/// if the key or the text is not UTF-8, and for a chat template that is only white space or a
+/// file's name.
 void set_from_text(Metadata& metadata, std::string_view key, std::string_view text,
                    std::string_view type = {});
 

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "commands/commands.h"
-#include "commands/inspected.h"
+#include "commands/inspect/inspected.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/summary.h"
@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kUnshortened = std::numeric_limits<std::size_t>::max();
 
 struct InfoArguments {
-  std::string file;
+  FileWords files;
   bool summary_only = false;
   bool full = false;
   bool shard_only = false;
@@ -155,15 +155,11 @@ void print_tensor_list(const Model& model) {
   print_columns("<<<>>", std::move(rows));
 }
 
-int run_info(const Invocation& invocation, const InfoArguments& arguments) {
-  const Model model = open_and_warn(invocation, arguments.file, arguments.shard_only).model;
-  if (arguments.json) {
-    print_json(info_json(model, arguments));
-    return 0;
-  }
+void show_model(const Model& model, const InfoArguments& arguments, bool is_first) {
   const ModelSummary summary = summarize(model);
   const std::string memory =
       arguments.context.ctx > 0 ? memory_text(estimate_memory(model, arguments.context)) : "";
+  if (!is_first) fmt::print("\n");
   print_overview(model, summary);
   if (!memory.empty()) fmt::print("{:<14}{}\n", "memory", memory);
   print_groups("type", summary.by_type, summary.total);
@@ -172,12 +168,24 @@ int run_info(const Invocation& invocation, const InfoArguments& arguments) {
     print_metadata(model.metadata(), arguments.full);
     print_tensor_list(model);
   }
+}
+
+int run_info(const Invocation& invocation, const InfoArguments& arguments) {
+  bool is_first = true;
+  const auto inspect = [&](const Inspected& model, Json& json) {
+    warn_of_faults(invocation, model.opened);
+    if (arguments.json) return json.update(info_json(model.opened.model, arguments));
+    show_model(model.opened.model, arguments, is_first);
+    is_first = false;
+  };
+  inspect_models(invocation, arguments.files.paths(invocation),
+                 {.inspect = inspect, .shard_only = arguments.shard_only});
   return 0;
 }
 
 Action define_info(CLI::App& app) {
   const auto arguments = std::make_shared<InfoArguments>();
-  app.add_option("FILE", arguments->file, kInspectedHelp)->required();
+  arguments->files.add_to(app)->required();
   app.add_flag("--summary", arguments->summary_only, "Leave out the metadata and the tensors");
   app.add_flag("--full", arguments->full, "Do not shorten arrays and strings");
   app.add_flag("--shard", arguments->shard_only, "Read this file alone, without the other shards");
@@ -191,6 +199,7 @@ Action define_info(CLI::App& app) {
 Command info_command() {
   return {"info", "Show a model's sizes, metadata and tensors.",
           "  quantmill info model.gguf\n"
+          "  quantmill info --summary quants/*.gguf\n"
           "  quantmill info --json --full model-00001-of-00003.gguf",
           define_info};
 }

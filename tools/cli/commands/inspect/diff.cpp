@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "commands/commands.h"
-#include "commands/inspected.h"
+#include "commands/inspect/inspected.h"
 #include "flags.h"
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/run.h"
@@ -61,26 +61,10 @@ Json diff_json(const ModelDiff& result) {
           {"tensors", tensors}};
 }
 
-/// Where two values that look alike once they are shortened begin to differ.
-std::string first_difference(const Value& before, const Value& after) {
-  if (before.type() == ValueType::kString) {
-    const auto a = before.as<std::string_view>();
-    const auto b = after.as<std::string_view>();
-    return fmt::format("from byte {}", std::ranges::mismatch(a, b).in1 - a.begin());
-  }
-  if (before.type() != ValueType::kArray) return "in its bits";
-  std::size_t index = 0;
-  while (index < std::min(before.size(), after.size()) && before[index] == after[index]) ++index;
-  return fmt::format("from item {}", index);
-}
-
 void print_key_diffs(const std::vector<KeyDiff>& keys) {
-  const auto describe = [](const std::optional<Value>& value) {
-    return value ? fmt::format("{} {}", value->type_name(), value->to_string(3, 40)) : "-";
-  };
   std::vector<Cells> rows{{"key", "A", "B"}};
   for (const auto& [key, before, after] : keys) {
-    Cells& row = rows.emplace_back(Cells{key, describe(before), describe(after)});
+    Cells& row = rows.emplace_back(Cells{key, brief_value(before), brief_value(after)});
     if (before && after && row[1] == row[2])
       row[2] = "differs " + first_difference(*before, *after);
   }
