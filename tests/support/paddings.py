@@ -1,16 +1,26 @@
 """Checks of models whose feed-forward layers were padded."""
 
+import json
 import re
 from pathlib import Path
 
-import gguf
 import numpy as np
-from model_files import tensors_of
 
 
 def smallest_size(quantmill, *words):
     refusal = quantmill(*words, "--target-size", 1, status=1).stderr
     return int(re.search(r"smallest possible size is (\d+) bytes", refusal)[1])
+
+
+def mapped_floats(quantmill, path):
+    """Writable. gguf-py would take far longer over the keys than all else here."""
+    tensors = json.loads(quantmill("info", "--json", path).stdout)["tensors"]
+    file = np.memmap(path, np.uint8, "r+")
+    return {
+        t["name"]: np.ndarray(t["shape"], np.float32, file, t["offset"])
+        for t in tensors
+        if t["type"] == "F32"
+    }
 
 
 def without_padding(name, values, shapes, padded_shapes):
@@ -27,8 +37,8 @@ def assert_padding_is_inert(quantmill, libllama, original, padded, tokens, run="
     floats, cut = (Path(padded).with_suffix(f".{name}.gguf") for name in ("floats", "cut"))
     quantmill("quantize", "-t", 1, padded, floats, "F32")
     quantmill("quantize", "-t", 1, original, cut, "F32")
-    wide = {name: tensor.data for name, tensor in tensors_of(floats).items()}
-    narrow = {tensor.name: tensor.data for tensor in gguf.GGUFReader(cut, "r+").tensors}
+    wide, narrow = mapped_floats(quantmill, floats), mapped_floats(quantmill, cut)
+    assert wide.keys() == narrow.keys()
     shapes, padded_shapes = ({n: v.shape for n, v in each.items()} for each in (narrow, wide))
     assert shapes != padded_shapes
     for name, values in wide.items():

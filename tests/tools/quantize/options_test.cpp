@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <array>
+#include <atomic>
 #include <cmath>
 
 #include "quantmill/quant/convert.h"
@@ -27,12 +29,15 @@ class OnlyOneMatters final : public LossModel {
  public:
   std::vector<std::optional<double>> losses(const WeightMatrix& matrix,
                                             std::span<const DType> types) const override {
+    trials += types.size();
     std::vector<std::optional<double>> result;
     for (const DType type : types) {
       result.emplace_back(matrix.name == kFavoured ? 1 / bits_per_value(type) : 0);
     }
     return result;
   }
+
+  mutable std::atomic<std::size_t> trials = 0;
 };
 
 TEST(QuantizeOptions, ABudgetChoosesByTheLossModelThatItIsGiven) {
@@ -42,6 +47,20 @@ TEST(QuantizeOptions, ABudgetChoosesByTheLossModelThatItIsGiven) {
                                  .loss_model = std::make_shared<OnlyOneMatters>()}});
   EXPECT_EQ(tensors[0].type, DType::Q4_0);
   EXPECT_EQ(tensors[1].type, DType::Q8_0);
+}
+
+TEST(QuantizeOptions, ALadderTriesEachTypeOnceForAllItsModels) {
+  const auto losses = std::make_shared<OnlyOneMatters>();
+  const std::array presets{&parse_preset("Q8_0")};
+  const std::array budgets{Budget{.bits_per_weight = 5}, Budget{.bits_per_weight = 7},
+                           Budget{.bytes = 1 << 20}};
+  const Plan plan = plan_quantize(
+      two_layer_model(DType::F32), ladder_targets("ladder", testing::TempDir(), presets, budgets),
+      {.types = {.allow_types = {DType::Q4_0, DType::Q8_0}, .loss_model = losses},
+       .measure = true});
+  ASSERT_EQ(plan.outputs.size(), 4U);
+  EXPECT_EQ(plan.outputs[2].tensors[1].loss_share, 1.0);
+  EXPECT_EQ(losses->trials, 4U);
 }
 
 TEST(QuantizeOptions, TheyTakeOpenedObjects) {

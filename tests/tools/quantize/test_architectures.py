@@ -21,6 +21,10 @@ MOSTLY_KEPT = {"glm5-next", "kimi-k31", "qwen4exp", "zaya1"}
 # Those whose caches are compressed or pooled in ways of their own.
 NOT_ESTIMATED = {"deepseek4", "deepseek41", "dots3note", "glm5-next", "inkling2", "qwen3tts"}
 NOT_ESTIMATED |= {"qwen4exp"}
+# Those that have no such width, or for which zeros are not known to be exact.
+NOT_PADDED = {"deepseek4", "deepseek41", "mamba", "mamba2", "arctic", "cogvlm", "grovemoe"}
+NOT_PADDED |= {"hrm_text", "inkling2", "metis16", "mpt", "muse-spark", "pockettts", "qwen"}
+NOT_PADDED |= {"qwen3tts"}
 PEER_LINE = re.compile(r"^\[ *\d+/ *\d+\] +(\S+) .*?type = +(\w+),(?:.*\((\w+)\))?", re.MULTILINE)
 
 
@@ -139,5 +143,4 @@ def test_padding_changes_no_logit(models, quantmill, libllama, in_memory_folder)
             output.unlink()
 
     assert_no_complaint(check, models)
-    print(sorted({architecture_of(m) for m in models} - padded))
-    assert len(padded) >= 120
+    assert {architecture_of(model) for model in models} - padded == NOT_PADDED

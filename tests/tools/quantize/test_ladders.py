@@ -64,6 +64,11 @@ def test_a_size_does_not_read_as_parameters(plan, llama, size, label):
     assert names_of(plan(llama, "./", "--target-size", size)) == [f"tiny-llama-quant-{label}.gguf"]
 
 
+def test_another_cache_is_another_name(plan, llama):
+    result = plan(llama, "./", "--target-memory", "1G", "--ctx", 512, "--cache-type", "q8_0")
+    assert names_of(result) == ["tiny-llama-quant-1GB-ctx512-kvq80.gguf"]
+
+
 def test_repeats_count_once_and_a_folder_needs_no_slash(plan, llama):
     Path("out").mkdir()
     result = plan(llama, "out", "q4_k,Q4_K_M", 1, "--target-bpw", "5, 5.0", "--target-bpw", 7)

@@ -35,7 +35,11 @@ std::string conventional_name(const std::filesystem::path& input, std::string_vi
 std::string label_of(const Budget& budget) {
   if (budget.bytes > 0) return "quant-" + exact_size(budget.bytes);
   if (budget.memory_bytes == 0) return fmt::format("{}bpw", budget.bits_per_weight);
-  return fmt::format("quant-{}-ctx{}", exact_size(budget.memory_bytes), budget.context.ctx);
+  // Spelt "Q8_0", the cache's type would pass for that of the weights.
+  std::string cache = "-kv" + lower_case(type_name(budget.context.cache_type));
+  std::erase(cache, '_');
+  return fmt::format("quant-{}-ctx{}{}", exact_size(budget.memory_bytes), budget.context.ctx,
+                     budget.context.cache_type == DType::F16 ? "" : cache);
 }
 
 std::vector<Target> ladder_targets(const std::filesystem::path& input,
