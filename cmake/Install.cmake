@@ -26,6 +26,7 @@ endfunction()
 
 quantmill_install_part(shared quantmill_shared)
 quantmill_install_part(static quantmill_static)
+quantmill_install_part(write quantmill_write)
 quantmill_install_part(gguf quantmill_gguf quantmill_tensor)
 quantmill_install_part(quant quantmill_quant)
 quantmill_install_part(exchange quantmill_exchange)
@@ -38,6 +39,9 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/quantmill-config-version.
 install(FILES cmake/quantmill-config.cmake ${PROJECT_BINARY_DIR}/quantmill-config-version.cmake
   DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/quantmill.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+if(TARGET quantmill_write)
+  install(FILES ${PROJECT_BINARY_DIR}/quantmill-write.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

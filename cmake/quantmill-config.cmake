@@ -1,4 +1,4 @@
-# find_package(quantmill [COMPONENTS static gguf quant exchange protobuf tools calibrate])
+# find_package(quantmill [COMPONENTS static write gguf quant exchange protobuf tools calibrate])
 #
 # quantmill::quantmill, the shared C library, is always defined. Each of the other parts is defined
 # where it was installed and what it links is found; naming it as a component insists on that.
@@ -24,6 +24,7 @@ endmacro()
 find_package(fmt QUIET)
 _quantmill_load(shared)
 _quantmill_load(static fmt::fmt)
+_quantmill_load(write)
 if(CMAKE_CXX_COMPILER_LOADED)
   _quantmill_load(gguf fmt::fmt)
   if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/quant")

@@ -3,6 +3,7 @@
 
 #include "quantmill/quant/codec.h"
 #include "quantmill/quantmill.h"
+#include "statuses.h"
 #include "support/files.h"
 
 namespace quantmill::test {
@@ -16,13 +17,6 @@ static_assert(QM_EFFORT_BEST == static_cast<int>(Effort::kBest));
 constexpr auto kQ4K = static_cast<std::int32_t>(DType::Q4_K);
 
 std::string_view view_of(qm_string text) { return {text.data, text.size}; }
-
-testing::AssertionResult fails(int status, int expected, std::string_view text) {
-  if (status == expected && std::string_view(qm_last_error()).find(text) != text.npos) {
-    return testing::AssertionSuccess();
-  }
-  return testing::AssertionFailure() << "status " << status << ": " << qm_last_error();
-}
 
 Bytes small_model() {
   Metadata metadata;
@@ -84,6 +78,24 @@ TEST_F(CInterface, ReadsScalars) {
   EXPECT_TRUE(
       fails(qm_value_get_int(qm_model_value(model_, "none"), &number), QM_NOT_FOUND, "key"));
   EXPECT_TRUE(fails(qm_model_entry(model_, 3, &key, &value), QM_OUT_OF_RANGE, "3 keys"));
+}
+
+TEST_F(CInterface, TheErrorOfAMissingKeyNamesIt) {
+  std::size_t count = 0;
+  std::int32_t type = 0;
+  const qm_value* value = qm_model_value(model_, "llama.block_count");
+  ASSERT_NE(qm_model_value(model_, "count"), nullptr);
+  EXPECT_TRUE(fails(qm_value_get_type(value, &type), QM_NOT_FOUND, "\"llama.block_count\""));
+  EXPECT_TRUE(fails(qm_value_get_array(qm_model_value(model_, "a\x1b"), &type, &count),
+                    QM_NOT_FOUND, "\"a\\x1b\""));
+  std::string long_key;
+  for (int i = 0; i < 40000; ++i) long_key += "é";
+  EXPECT_TRUE(fails(qm_value_get_type(qm_model_value(model_, long_key.c_str()), &type),
+                    QM_NOT_FOUND, "é...\""));
+  EXPECT_TRUE(fails(qm_model_require(model_, long_key.c_str(), &value), QM_NOT_FOUND, "é..."));
+  EXPECT_TRUE(fails(qm_model_require(model_, "none", &value), QM_NOT_FOUND, "\"none\""));
+  EXPECT_EQ(qm_model_require(model_, "count", &value), QM_OK);
+  EXPECT_EQ(value, qm_model_value(model_, "count"));
 }
 
 TEST_F(CInterface, ReadsArraysThatOutliveTheModel) {

@@ -34,3 +34,21 @@ def test_ggml_multiplies_with_our_tensors(run, built, odd_files, file, name):
     product = run(built("bin/example-ggml-multiply"), odd_files / file, name).stdout.split()
     expected = values_of(odd_files / "clean.gguf", name) @ np.resize([1.0, -1.0], 256)
     np.testing.assert_allclose(np.array(product, float), expected, atol=2e-3)
+
+
+def test_c_quantizes_to_the_bytes_of_the_command(run, built, quantmill, skeleton, tmp_path):
+    model = skeleton("tiny-llama", "--random", "--tokenizer")
+    options = [f"imatrix={model.with_suffix('.imatrix.gguf')}", "target_bpw=3.5,5", "effort=fast"]
+    for name in ("c", "command"):
+        (tmp_path / name).mkdir()
+    program = built("bin/example-quantize")
+    result = run(program, model, tmp_path / "c", "Q4_K_M", *options)
+    assert result.stderr.endswith("100%\n")
+    quantmill("quantize", model, tmp_path / "command", "Q4_K_M", *(f"--{each}" for each in options))
+    ours, theirs = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        for name in ("c", "command")
+    )
+    assert len(ours) == 3
+    assert ours == theirs
+    assert "`imatrix`" in run(program, model, tmp_path / "o.gguf", "IQ2_XXS", status=1).stderr

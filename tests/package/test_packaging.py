@@ -18,7 +18,8 @@ def consumer(run, source_dir, released, compilers, odd_files, tmp_path):
 
     def build(*options):
         source = shutil.copytree(source_dir / "tests/package/consumer", tmp_path / "consumer")
-        shutil.copy(source_dir / "examples/load.cpp", source)
+        for name in ("load.cpp", "quantize.c"):
+            shutil.copy(source_dir / "examples" / name, source)
         for name in ("fetched", "installed"):
             (source / f"{name}.cmake").write_text(released[name])
         folder = tmp_path / "build"
@@ -61,9 +62,16 @@ def test_another_project_links_the_runner(
     assert 0 == same < quantized
 
 
-@pytest.mark.parametrize(("library", "flag"), [("libquantmill.so", "-D"), ("libquantmill.a", "-g")])
-def test_the_libraries_export_exactly_the_header(run, prefix, libraries, library, flag):
-    header = (prefix / "include/quantmill/quantmill.h").read_text()
+@pytest.mark.parametrize(
+    ("library", "flag", "name"),
+    [
+        ("libquantmill.so", "-D", "quantmill.h"),
+        ("libquantmill.a", "-g", "quantmill.h"),
+        ("libquantmill-write.so", "-D", "write.h"),
+    ],
+)
+def test_the_libraries_export_exactly_the_header(run, prefix, libraries, library, flag, name):
+    header = re.sub(r"(?s)/\*.*?\*/", "", (prefix / "include/quantmill" / name).read_text())
     symbols = run("nm", flag, "--defined-only", libraries / library).stdout
     exported = re.findall(r"^[0-9a-f]+ \w (\S+)$", symbols, re.MULTILINE)
     assert set(exported) == set(re.findall(r"\b(qm_\w+)\(", header))
@@ -86,9 +94,25 @@ def test_pkg_config_builds_a_c_program(run, libraries, source_dir, odd_files, tm
         assert ("libquantmill" in run("ldd", tmp_path / name).stdout) == (name == "shared")
 
 
+def test_only_a_c_program_that_writes_links_the_tools(
+    run, libraries, source_dir, odd_files, tmp_path
+):
+    env = {"PKG_CONFIG_PATH": str(libraries / "pkgconfig"), "LD_LIBRARY_PATH": str(libraries)}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "quantmill-write", env=env).stdout)
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Werror"]
+    run("cc", *strict, source_dir / "examples/quantize.c", "-o", tmp_path / "program", *flags)
+    words = [odd_files / "clean.gguf", tmp_path / "out.gguf", "Q4_0"]
+    printed = run(tmp_path / "program", *words, env=env).stdout
+    assert printed == f"{words[1]} {words[1].stat().st_size}\n"
+    assert not re.search(
+        "yaml|crypto|write", run("readelf", "-d", libraries / "libquantmill.so").stdout
+    )
+
+
 def test_find_package(run, consumer, prefix, odd_files):
     folder = consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(folder / "tools", odd_files / "clean.gguf").stdout == "0 errors, 14 hashes\n"
+    run(folder / "quantize", odd_files / "clean.gguf", folder / "out.gguf", "Q4_0")
     assert "omp.so" not in run("readelf", "-d", folder / "runner").stdout
 
 

@@ -39,6 +39,11 @@ int guarded(const Call& call) noexcept {
   }
 }
 
+/// Throws the error that a function of the interface has returned, if any.
+inline void pass_on(int status) {
+  if (status != QM_OK) throw Error(static_cast<ErrorCode>(status), qm_last_error());
+}
+
 [[noreturn]] void refuse_null(const char* name);
 
 /// Throws kInvalidArgument, naming the argument, if it is null.
@@ -74,6 +79,20 @@ inline const TypeInfo* find_type(std::int32_t id) noexcept {
   }();
   const auto place = static_cast<std::size_t>(id);
   return place < kById.size() ? kById[place] : nullptr;
+}
+
+[[noreturn]] void refuse_type(std::int32_t id);
+
+/// The same, but it throws kUnknownType.
+inline const TypeInfo& live_type(std::int32_t id) {
+  const TypeInfo* info = find_type(id);
+  if (info == nullptr) refuse_type(id);
+  return *info;
+}
+
+/// A qm_value is a Value under another name, so that the model's own need no handles made for them.
+inline const Value& value_of_handle(const qm_value& handle) noexcept {
+  return reinterpret_cast<const Value&>(handle);
 }
 
 inline qm_string string_of(std::string_view text) noexcept { return {text.data(), text.size()}; }

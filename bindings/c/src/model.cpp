@@ -1,5 +1,6 @@
 #include "boundary.h"
 #include "quantmill/gguf/compatibility.h"
+#include "quantmill/gguf/descriptor.h"
 
 using namespace quantmill;
 using namespace quantmill::c_interface;
@@ -16,6 +17,12 @@ int qm_model_open_at(const char* path, uint64_t offset, uint64_t size, qm_model*
   return create(model, [&] {
     return Model::open_at(given(path, "the path"), offset,
                           size == 0 ? std::nullopt : std::optional(size));
+  });
+}
+
+int qm_model_open_fd(int descriptor, uint64_t offset, uint64_t size, qm_model** model) {
+  return create(model, [&] {
+    return open_descriptor(descriptor, offset, size == 0 ? std::nullopt : std::optional(size));
   });
 }
 

@@ -1,18 +1,22 @@
-// A qm_value is a Value under another name, so that the model's own need no handles made for them.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "boundary.h"
+#include "thread_text.h"
 
 namespace quantmill::c_interface {
 namespace {
 
 const qm_value* handle_of(const Value* value) { return reinterpret_cast<const qm_value*>(value); }
 
+thread_local ThreadText<512> last_missing_key;
+
 const Value& value_of(const qm_value* handle) {
-  if (handle == nullptr) throw Error(ErrorCode::kNotFound, "there is no such key");
-  return *reinterpret_cast<const Value*>(handle);
+  if (handle != nullptr) return value_of_handle(*handle);
+  const std::string_view key = last_missing_key.c_str();
+  throw Error(ErrorCode::kNotFound,
+              key.empty() ? "there is no such key" : fmt::format("there is no key \"{}\"", key));
 }
 
 template <class T>
@@ -54,8 +58,17 @@ int qm_model_entry(const qm_model* model, size_t index, qm_string* key, const qm
 }
 
 const qm_value* qm_model_value(const qm_model* model, const char* key) {
-  if (model == nullptr || key == nullptr) return nullptr;
-  return handle_of(model->model.metadata().find(key));
+  const Value* value =
+      model != nullptr && key != nullptr ? model->model.metadata().find(key) : nullptr;
+  if (value == nullptr) last_missing_key.set(key);
+  return handle_of(value);
+}
+
+int qm_model_require(const qm_model* model, const char* key, const qm_value** value) {
+  return guarded([&] {
+    output(value) = nullptr;
+    *value = handle_of(&given(model, "the model")->model.metadata().at(given(key, "the key")));
+  });
 }
 
 int qm_value_get_type(const qm_value* value, int32_t* type) {

@@ -1,6 +1,7 @@
 // The ways to open a model, and the rules that hold a shard set together.
 #include <fmt/core.h>
 
+#include "quantmill/gguf/descriptor.h"
 #include "quantmill/gguf/model.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tensor/pages.h"
@@ -117,6 +118,16 @@ Model open_whole(std::string name, const Bytes& bytes) {
   return std::move(reader).finish();
 }
 
+Model open_part(const Bytes& file, const fs::path& path, std::uint64_t offset,
+                std::optional<std::uint64_t> size) {
+  std::string name = fmt::format("{} at byte {}", path.string(), offset);
+  if (offset > file.size() || size.value_or(0) > file.size() - offset) {
+    throw Error(ErrorCode::kOutOfRange,
+                fmt::format("{}: the file has only {} bytes", name, file.size()));
+  }
+  return open_whole(std::move(name), file.slice(offset, size.value_or(file.size() - offset)));
+}
+
 }  // namespace
 
 Model Model::open_shard(const fs::path& path) {
@@ -146,13 +157,12 @@ Model Model::open(const fs::path& path) {
 
 Model Model::open_at(const fs::path& path, std::uint64_t offset,
                      std::optional<std::uint64_t> size) {
-  const Bytes file = map_file(path);
-  std::string name = fmt::format("{} at byte {}", path.string(), offset);
-  if (offset > file.size() || size.value_or(0) > file.size() - offset) {
-    throw Error(ErrorCode::kOutOfRange,
-                fmt::format("{}: the file has only {} bytes", name, file.size()));
-  }
-  return open_whole(std::move(name), file.slice(offset, size.value_or(file.size() - offset)));
+  return open_part(map_file(path), path, offset, size);
+}
+
+Model open_descriptor(int descriptor, std::uint64_t offset, std::optional<std::uint64_t> size) {
+  const auto file = std::make_shared<const Mapping>(descriptor);
+  return open_part(Bytes(file), file->path(), offset, size);
 }
 
 Model Model::from_shards(std::span<const Bytes> shards) {

@@ -34,8 +34,9 @@ class Alone final : public Team {
 struct OtherMemberFailed {};
 
 const Input* changed_input(const Plan& plan) {
-  const auto input = std::ranges::find_if(
-      plan.inputs, [](const Input& each) { return FileStamp::of(each.path) != each.stamp; });
+  const auto input = std::ranges::find_if(plan.inputs, [](const Input& each) {
+    return !each.path.empty() && FileStamp::of(each.path) != each.stamp;
+  });
   return input == plan.inputs.end() ? nullptr : &*input;
 }
 

@@ -17,7 +17,9 @@ std::vector<Input> inputs_of(std::span<const std::filesystem::path> paths) {
 
 std::vector<Input> inputs_of(const Model& model, std::span<const std::filesystem::path> others) {
   std::vector<Input> inputs;
-  for (const Mapping* file : model.mappings()) inputs.push_back({file->path(), file->stamp()});
+  // A file that was given as a descriptor has no path, but no output may replace it either.
+  for (const Mapping* file : model.mappings())
+    inputs.push_back({file->has_path() ? file->path() : std::filesystem::path(), file->stamp()});
   std::ranges::move(inputs_of(others), std::back_inserter(inputs));
   return inputs;
 }

@@ -49,7 +49,7 @@ SystemFile& SourceReader::file_of(const Mapping& mapping) {
 void SourceReader::read(const Bytes& bytes, std::uint64_t offset, std::span<std::byte> target) {
   const Bytes part = bytes.slice(offset, target.size());
   const Mapping* mapping = part.mapping();
-  if (mapping == nullptr) {
+  if (mapping == nullptr || !mapping->has_path()) {
     std::ranges::copy(part.span(), target.begin());
   } else if (!file_of(*mapping).read(part.data() - mapping->span().data(), target)) {
     throw changed_error(mapping->path());

@@ -1,4 +1,5 @@
-/* quantmill's C interface: load GGUF models, and decode and encode their blocks.
+/* quantmill's C interface: load GGUF models, and decode and encode their blocks. write.h
+ * has the calls that make, quantize and write models.
  *
  * A function that returns int returns QM_OK or an error code. After an error qm_last_error() gives
  * the cause, and a handle that was asked for is NULL. No function prints, exits, aborts or throws,
@@ -37,12 +38,16 @@ enum qm_status {
   QM_OUT_OF_RANGE = 14,
   QM_NOT_FINITE = 15,
   QM_VALUE_TOO_LARGE = 16,
+  QM_REFUSED = 17,     /* Possible, but it would lose data or quality unless forced. */
+  QM_INTERRUPTED = 18, /* The caller asked to stop. */
   QM_OUT_OF_MEMORY = 100,
   QM_INTERNAL = 101
 };
 
 /* One printable line on the calling thread's latest error. It is good until that thread's next. */
 const char* qm_last_error(void);
+/* Makes a copy of `message` that line. It is for libraries on top of this one. */
+void qm_set_last_error(const char* message);
 
 /* The library's version, as in "0.1.0". */
 const char* qm_version(void);
@@ -77,6 +82,9 @@ int qm_model_open(const char* path, qm_model** model);
 int qm_model_open_shard(const char* path, qm_model** model);
 /* A model inside a larger file: `size` bytes from `offset` on, or all the rest if `size` is 0. */
 int qm_model_open_at(const char* path, uint64_t offset, uint64_t size, qm_model** model);
+/* The same in a regular file that is open for reading, even one without a name. The descriptor
+ * stays the caller's, who may close it at once, and its position is neither used nor moved. */
+int qm_model_open_fd(int descriptor, uint64_t offset, uint64_t size, qm_model** model);
 /* A model in memory: one buffer, or its shards in order. The bytes are not copied, so they must
  * outlive the model and every tensor and value that is taken from it. */
 int qm_model_open_buffers(const qm_buffer* buffers, size_t count, qm_model** model);
@@ -113,8 +121,11 @@ enum qm_value_type {
 /* Keys and values belong to the model, and live as long as it does. */
 size_t qm_model_key_count(const qm_model* model);
 int qm_model_entry(const qm_model* model, size_t index, qm_string* key, const qm_value** value);
-/* NULL if there is no such key. The functions below take that NULL and return QM_NOT_FOUND. */
+/* NULL if there is no such key. The functions below take that NULL and return QM_NOT_FOUND, and the
+ * error names the key that this thread last looked for in vain. */
 const qm_value* qm_model_value(const qm_model* model, const char* key);
+/* For a key that must be there: without it, this is QM_NOT_FOUND at once. */
+int qm_model_require(const qm_model* model, const char* key, const qm_value** value);
 
 int qm_value_get_type(const qm_value* value, int32_t* type);
 /* Any stored integer converts to an integer type that holds it, and any number to double. */

@@ -1,0 +1,1 @@
+quantmill_add_test(c_write quantmill::write quantmill::gguf)
