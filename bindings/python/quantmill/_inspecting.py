@@ -80,6 +80,7 @@ def hash(
     models: Paths = (),
     *,
     progress: Progress | None = None,
+    files: bool = False,
     xxh64: bool = False,
     sha1: bool = False,
     sha256: bool = False,
@@ -87,6 +88,7 @@ def hash(
     all: bool = False,
     no_layer: bool = False,
     check: Path | None = None,
+    threads: int = 0,
 ) -> Answer:
     """Do what `quantmill hash` does, and return its JSON. The options are its flags.
 
