@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "kernel_set.h"
+#include "quantmill/os/cpu_features.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/text.h"
 
@@ -21,6 +22,9 @@ namespace avx512 {
 extern const KernelSet kKernels;
 }
 namespace neon {
+extern const KernelSet kKernels;
+}
+namespace neon_dot {
 extern const KernelSet kKernels;
 }
 
@@ -55,6 +59,7 @@ constexpr Target kTargets[] = {
     {"avx512", &avx512::kKernels, has_avx512},
 #else
     {"neon", &neon::kKernels, [] { return true; }},
+    {"neon_dot", &neon_dot::kKernels, [] { return has_arm_dot_product(); }},
 #endif
 };
 
@@ -106,5 +111,13 @@ std::string_view active_isa() { return active_target().name; }
 void select_isa(std::string_view name) { selected_target = &find_target(name); }
 
 const KernelSet& active_kernels() { return *active_target().kernels; }
+
+const KernelSet& active_product_kernels() {
+  const KernelSet& kernels = active_kernels();
+#if defined(__x86_64__)
+  if (&kernels == &avx512::kKernels && !__builtin_cpu_supports("avx512vnni")) return avx2::kKernels;
+#endif
+  return kernels;
+}
 
 }  // namespace quantmill

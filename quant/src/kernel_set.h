@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "effort.h"
+#include "product_job.h"
 #include "quantmill/quant/feedback.h"
 #include "quantmill/tensor/dtype.h"
 
@@ -44,6 +45,8 @@ struct Codec {
   float largest;  ///< No value of a larger magnitude can be encoded.
   /// Null unless the type takes feedback.
   bool (*encode_with_feedback)(const FeedbackJob& job) noexcept = nullptr;
+  /// Null unless the type is one of weights.
+  Products products = {};
 };
 
 struct KernelSet {
@@ -51,6 +54,7 @@ struct KernelSet {
   const Codec* codecs[kGgufTypes.size()];
   /// Copies floats without bringing the target into the caches. It ends with a fence if asked to.
   void (*stream)(const float* from, std::size_t count, float* to, bool fence) noexcept;
+  void (*round_inputs)(const RoundingJob& job) noexcept;
 };
 
 constexpr bool has_kernels(DType type) {
@@ -58,7 +62,13 @@ constexpr bool has_kernels(DType type) {
   return is_quantized(type) || type == F32 || type == F16 || type == BF16 || type == F8_E4M3;
 }
 
+constexpr bool is_multipliable(DType type) {
+  return has_kernels(type) && type_info(type).kind != TypeKind::kActivations;
+}
+
 /// The set in use. Throws kUnsupported if QUANTMILL_ISA names one that is not available.
 const KernelSet& active_kernels();
+/// The same, except that the products of AVX-512 need VNNI, and are those of AVX2 without it.
+const KernelSet& active_product_kernels();
 
 }  // namespace quantmill

@@ -4,7 +4,7 @@ endif()
 
 quantmill_add_test(quant quantmill::quant quantmill::gguf)
 if(TARGET peer::ggml)
-  target_link_libraries(quant_test PRIVATE peer::ggml)
+  target_link_libraries(quant_test PRIVATE peer::ggml-cpu peer::ggml)
   target_compile_definitions(quant_test PRIVATE QUANTMILL_HAVE_GGML)
 endif()
 

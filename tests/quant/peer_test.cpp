@@ -1,7 +1,8 @@
-// ggml as the judge of what the encoders write.
-#include "quant/samples.h"
+// ggml as the judge of what the encoders write, and of the error of products.
+#include "quant/products.h"
 
 #ifdef QUANTMILL_HAVE_GGML
+#include <ggml-cpu.h>
 #include <ggml.h>
 #endif
 
@@ -86,6 +87,38 @@ TEST_P(PeerFloats, AreRoundedAndReadAsWeDo) {
 
 INSTANTIATE_TEST_SUITE_P(Types, PeerFloats,
                          testing::Values(DType::F16, DType::BF16, DType::F8_E4M3), name_of_param);
+
+TEST(PeerProducts, HaveMoreErrorThanOursOverTheBlockTypes) {
+  constexpr std::size_t kLength = 1024;
+  ggml_cpu_init();
+  Random random(34);
+  const Floats weights = random.weights(16 * kLength);
+  const Floats inputs = random.weights(8 * kLength, 1);
+  double log_ratios = 0;
+  for (const DType type : weight_types()) {
+    if (static_cast<int>(type) >= GGML_TYPE_COUNT) continue;
+    const WeightMatrix matrix(type, encoded(type, weights, kLength, {.effort = Effort::kFast}),
+                              kLength);
+    const auto* traits = ggml_get_type_traits_cpu(static_cast<ggml_type>(type));
+    Floats rounded(kLength);
+    Floats theirs;
+    for (std::size_t first = 0; first < inputs.size(); first += kLength) {
+      ggml_get_type_traits_cpu(traits->vec_dot_type)
+          ->from_float(&inputs[first], rounded.data(), kLength);
+      for (std::size_t at = 0; at < matrix.blocks.size(); at += byte_size(type, kLength)) {
+        traits->vec_dot(kLength, &theirs.emplace_back(), 0, &matrix.blocks[at], 0, rounded.data(),
+                        0, 1);
+      }
+    }
+    const std::vector<double> values = matrix.exact_product(inputs).values;
+    const Floats exact(values.begin(), values.end());
+    ASSERT_LT(error_of(exact, theirs), 0.02) << type_name(type);
+    const double ratio = error_of(exact, matrix.times(inputs)) / error_of(exact, theirs);
+    EXPECT_LT(ratio, 1.05) << type_name(type);
+    log_ratios += std::log(ratio);
+  }
+  EXPECT_LT(log_ratios, 0);
+}
 
 TEST(PeerTypes, AreAllKnown) {
   for (int id = 0; id < GGML_TYPE_COUNT; ++id) {

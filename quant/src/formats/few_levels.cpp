@@ -18,6 +18,9 @@ struct Q1_0 : BlockFormat<DType::Q1_0, 128, 0> {
   using Codes = SignCodes;
   using Bits = Fields<2, 1>;
   static constexpr auto kSearch = &EffortRow::coarse;
+  static constexpr CodeRange kRange = {0, 2, 1};
+
+  QUANTMILL_INLINE static B codes(Pieces at) { return Bits::load_bytes<1>(at); }
 
   static void decode(const Byte* block, float* out) {
     const F values = plus_and_minus(negated(half_at(block)));
@@ -53,6 +56,10 @@ struct FromMinusOne : BlockFormat<Type, block_values(Type), DOffset> {
 
 template <DType Type, int High, int DOffset, class Bits>
 struct TwoBits : FromMinusOne<Type, High, DOffset> {
+  static constexpr CodeRange kRange = {0, 3, 1};
+
+  QUANTMILL_INLINE static B codes(Pieces at) { return Bits::load_bytes(at); }
+
   static void decode(const Byte* block, float* out) {
     const F values = half_at(block + DOffset) * four_from(-1);
     store_all<TwoBits::kValues>(out,
@@ -73,35 +80,22 @@ using TQ2_0 = TwoBits<DType::TQ2_0, 1, 64, Fields<0, 2, 32>>;
 /// of 32, 16 and 4 bytes hold 160, 80 and 16 values: all first digits, then all second ones, and
 /// so on. d is at byte 52.
 struct TQ1_0 : FromMinusOne<DType::TQ1_0, 1, 52> {
-  static ByteLevels<256> unpack(const Byte* block) {
-    // Tripling a byte drops its first digit. These are the bytes of values i onward, multiplied so
-    // that their digits come first.
-    const auto fractions = [&](int i) {
-      const auto power = [&](int k) {
-        constexpr Byte kPowers[5] = {1, 3, 9, 27, 81};
-        return kPowers[i + k < 240 ? (i + k - 160) / 16 : k % 16 / 4];
-      };
-      B bytes = i < 160 ? read<B>(block + i % 32) : repeat_16(block + 32);
-      if (i + kByteLanes > 240) {
-        const B last =
-            pick(repeat_16(block + 36), vector_of<B, Byte>([](int k) { return 12 + k % 4; }));
-        bytes = vector_of<B, Byte>([&](int k) { return i + k < 240; }) != 0 ? bytes : last;
-      }
-      if (i >= 160) return bytes * vector_of<B, Byte>(power);
-      // x86 has no product of bytes, and a few sums are faster than its stand-in.
-      QUANTMILL_UNROLL
-      for (int digit = 0; digit < i / 32; ++digit) bytes = bytes + bytes + bytes;
-      return bytes;
-    };
-    return [&](int i) {
-      const B fraction = fractions(i);
-      return __builtin_bit_cast(B, (fraction < 86) - (fraction > 170));
-    };
-  }
+  static constexpr CodeRange kRange = {0, 2, 1};
 
-  static void decode(const Byte* block, const ByteLevels<256>& levels, float* out) {
-    const F d = half_at(block + 52);
-    store_all<256>(out, [&](int i) { return d * levels(i); });
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    const auto start = [](int i) { return i < 160 ? i % 32 : i < 240 ? 32 : 36; };
+    B bytes = load_pieces(at.block, start(at.i), start(at.far_i));
+    if (at.far_i == 240) {
+      bytes =
+          pick(bytes,
+               vector_of<B, Byte>([&](int k) { return at.value(k) < 240 ? k % 16 : 12 + k % 4; }));
+    }
+    // Tripling a byte drops its first digit.
+    return leading_trits(bytes, [&](int k) QUANTMILL_INLINED {
+      constexpr int kPowers[5] = {1, 3, 9, 27, 81};
+      const int i = at.value(k);
+      return kPowers[i < 160 ? i / 32 : i < 240 ? i / 16 - 10 : i % 16 / 4];
+    });
   }
 
   static void pack(const BlockScales& scales, const F* levels, const Packer& out) {

@@ -1,6 +1,6 @@
 // F32, F16, BF16 and F8_E4M3.
 #include "kernel_set.h"
-#include "simd/simd.h"
+#include "reading/float_products.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
@@ -108,8 +108,12 @@ bool floats_are_finite(const Byte* blocks, std::size_t count) noexcept {
 
 template <class Format>
 constexpr Codec float_codec() {
-  return {decode_floats<Format>, encode_floats<Format>, floats_are_finite<Format>,
-          __builtin_bit_cast(float, Format::kLimit)};
+  return {decode_floats<Format>,
+          encode_floats<Format>,
+          floats_are_finite<Format>,
+          __builtin_bit_cast(float, Format::kLimit),
+          nullptr,
+          float_products<Format, decode_floats<Format>>()};
 }
 
 }  // namespace

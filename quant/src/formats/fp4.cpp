@@ -32,6 +32,11 @@ struct Fp4 : BlockFormat<Type, Sub> {
   using Levels = TableLevels<codebooks::kFp4, Bits, block_values(Type)>;
   static constexpr auto kSearch = &EffortRow::fp4;
   static constexpr bool kFreeScale = false;
+  static constexpr CodeRange kRange = {0, 24, 12};
+
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    return pick(repeat_16(codebooks::kFp4) + 12, Bits::load_bytes(at));
+  }
 
   static Levels unpack(const Byte* block) { return Levels::of(block); }
 
@@ -47,6 +52,10 @@ struct MXFP4 : Fp4<DType::MXFP4, 32, Fields<1, 4, 16>> {
       [](int e) { return __builtin_bit_cast(float, e < 2 ? 0x200000 << e : (e - 1) << 23); }};
 
   static bool is_finite(const Byte* block) { return block[0] != 255; }
+
+  QUANTMILL_INLINE static F steps(const Byte* blocks, int j) {
+    return few_floats([&](std::size_t k) { return &kScales.at[blocks[(j + k) * kBytes]]; });
+  }
 
   static void decode(const Byte* block, const Levels& levels, float* out) {
     const F step = splat(kScales.at[block[0]]);
@@ -89,6 +98,11 @@ struct NVFP4 : Fp4<DType::NVFP4, 16, Fields<4, 4, 8>> {
     if (byte == 0x7F) return 0.0;
     return exponent == 0 ? byte % 8 / 1024.0 : ((8 + byte % 8) << exponent) / 2048.0;
   }};
+
+  QUANTMILL_INLINE static F steps(const Byte* blocks, int j) {
+    return few_floats(
+        [&](std::size_t k) { return &kScales.at[blocks[(j + k) / 4 * kBytes + k % 4]]; });
+  }
 
   static void decode(const Byte* block, const Levels& levels, float* out) {
     store_all<64>(out, [&](int i) { return splat(kScales.at[block[i / 16]]) * levels(block, i); });

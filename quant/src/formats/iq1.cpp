@@ -10,6 +10,16 @@ namespace {
 
 using TernaryGrid = Grid<codebooks::kIq1, 8, 3>;
 
+/// The codebook's elements in eighths, plus 10.
+inline constexpr struct RaisedEighths {
+  alignas(64) Byte at[sizeof codebooks::kIq1] = {};
+
+  consteval RaisedEighths() {
+    for (std::size_t k = 0; k < sizeof at; ++k)
+      at[k] = static_cast<Byte>(8 * codebooks::kIq1[k] + 10);
+  }
+} kRaisedEighths;
+
 /// `Group` values share a shift.
 template <int Group>
 struct ShiftedGridCodes {
@@ -57,8 +67,9 @@ QUANTMILL_INLINE I triples(const Byte* words, int n) {
          splat(7);
 }
 
-/// `Format` says where things lie. d(block) gives that, and for kFew items from the one named,
-/// entries(block, group), scales(block, sub), and shifts(block, n) in the sign bits.
+/// `Format` says where things lie. The 16 bytes from kHigh on follow the indices' low bytes, and
+/// hold each one's upper bits at entry_bit(group) and each shift at shift_bit(n). d(block) gives
+/// that, and scales(block, j) kFew of those.
 template <class Format, DType Type, int Sub, int Group, int... Halves>
 struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   using Codes = ShiftedGridCodes<Group>;
@@ -66,18 +77,56 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   static constexpr auto kSearch = &EffortRow::ternary;
   static constexpr Starts kStarts = {Starts::kBulk, 0.75F, 1.33F, 1, 0.1F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 10.0F, 18.0F};
+  /// Codes count eighths.
+  static constexpr CodeRange kRange = {0, 18, 9};
+
+  struct LookUps {
+    Unpacked<std::uint16_t, 256 / Group> lowerings;
+    WideEntries<32> entries;
+  };
+
+  QUANTMILL_INLINE static LookUps look_ups(const Byte* block) {
+    const auto lowerings = [&](int n) QUANTMILL_INLINED {
+      const auto bit = [&](int k) { return Format::shift_bit((n + k) % (256 / Group)); };
+      return upper_fields<1>(block + Format::kHigh, bit) >> 7;
+    };
+    const auto entries = [&](int group) QUANTMILL_INLINED {
+      const auto bit = [&](int k) { return Format::entry_bit(group + k); };
+      return widen_bytes(block + Format::kHigh - 32 + group) |
+             upper_fields<3>(block + Format::kHigh, bit);
+    };
+    return {lowerings, entries};
+  }
+
+  QUANTMILL_INLINE static B codes(const LookUps& found, Pieces at) {
+    return TernaryGrid::bytes_at(at, found.entries, kRaisedEighths.at) -
+           found.lowerings.template spread<Group>(at, [](int /*k*/) { return 0; });
+  }
+
+  QUANTMILL_INLINE static F whole_steps(const Byte* block, int j) {
+    return splat_half(Format::d(block)) * to_float((Format::scales(block, j) << 1) | splat(1));
+  }
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    return whole_steps(block, j) * splat(0.125F);
+  }
+
+  /// kFew shift bits from the n-th on, in the sign bits.
+  QUANTMILL_INLINE static I shifts(const Byte* block, int n) {
+    const Byte* from = block + Format::kHigh + Format::shift_bit(n) / 32 * 4;
+    if constexpr (Group == 32) return few_u16(from) << 16;
+    return Fields<0, 4>::load_unmasked<kFew>(from, n % 8) << 28;
+  }
 
   struct Parts {
     Unpacked<float, 256 / Sub> steps;
     Unpacked<float, 256 / Group> shifts;
-    TernaryGrid::Places places;
+    WideEntries<32> entries;
   };
 
   static Parts unpack(const Byte* block) {
-    const F d = splat_half(Format::d(block));
-    return {[&](int j) { return d * to_float((Format::scales(block, j) << 1) | splat(1)); },
-            [&](int n) { return times_sign(splat(0.125F), from_bits(Format::shifts(block, n))); },
-            [&](int group) { return TernaryGrid::place_of(Format::entries(block, group)); }};
+    return {[&](int j) { return whole_steps(block, j); },
+            [&](int n) { return times_sign(splat(0.125F), from_bits(shifts(block, n))); },
+            look_ups(block).entries};
   }
 
   static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
@@ -87,7 +136,7 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
         const M later = vector_of<F, float>([](int k) { return k / Group; }) > zero();
         shift = select(later, splat(parts.shifts(i / Group + 1)), shift);
       }
-      return TernaryGrid::levels_at(i, parts.places) + shift;
+      return TernaryGrid::levels_at(i, parts.entries) + shift;
     });
   }
 
@@ -99,11 +148,11 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
 /// d, 32 low bytes of indices, then 16 bits for each 32 values: the top three bits of four indices,
 /// the scale and the shift.
 struct IQ1_S : Iq1<IQ1_S, DType::IQ1_S, 32, 32, 0> {
+  static constexpr int kHigh = 34;
+
   static std::uint16_t d(const Byte* block) { return read<std::uint16_t>(block); }
-  static I entries(const Byte* block, int group) {
-    return Fields<2, 8>::load<kFew>(block, group) | triples(block + 34, group) << 8;
-  }
-  static I shifts(const Byte* block, int j) { return few_u16(&block[34 + 2 * j]) << 16; }
+  static constexpr int entry_bit(int group) { return group / 4 * 16 + group % 4 * 3; }
+  static constexpr int shift_bit(int j) { return 16 * j + 15; }
   static I scales(const Byte* block, int j) {
     return (few_u16(&block[34 + 2 * j]) >> 12) & splat(7);
   }
@@ -125,21 +174,16 @@ struct IQ1_S : Iq1<IQ1_S, DType::IQ1_S, 32, 32, 0> {
 /// 32 low bytes of indices, a nibble for each with its top three bits and its shift, then four
 /// 16-bit words. Each has four scales, under one nibble of d.
 struct IQ1_M : Iq1<IQ1_M, DType::IQ1_M, 16, 8> {
-  using High = Fields<32, 4>;
+  static constexpr int kHigh = 32;
+  using High = Fields<kHigh, 4>;
 
-  static int word(const Byte* block, int k) { return read<std::uint16_t>(&block[48 + 2 * k]); }
   static std::uint16_t d(const Byte* block) {
-    int half = 0;
-    for (int k = 0; k < 4; ++k) half |= word(block, k) >> 12 << 4 * k;
-    return half;
+    // One product moves the four nibbles to the top, side by side.
+    const std::uint64_t nibbles = read<std::uint64_t>(block + 48) >> 12 & 0x000F000F000F000F;
+    return static_cast<std::uint16_t>(nibbles * 0x0001001001001000 >> 48);
   }
-  static I entries(const Byte* block, int group) {
-    const I high = High::load_unmasked<kFew>(block, group) & splat(7);
-    return Fields<0, 8>::load<kFew>(block, group) | high << 8;
-  }
-  static I shifts(const Byte* block, int group) {
-    return High::load_unmasked<kFew>(block, group) << 28;
-  }
+  static constexpr int entry_bit(int group) { return 4 * group; }
+  static constexpr int shift_bit(int group) { return 4 * group + 3; }
   static I scales(const Byte* block, int j) { return triples(block + 48, j); }
 
   static bool is_finite(const Byte* block) { return is_finite_half(d(block)); }

@@ -60,39 +60,57 @@ QUANTMILL_INLINE I with_eighth_signs(I signs) {
   return signs | (parity & splat(~0x7F7F7F7F));
 }
 
-/// `Format` says where things lie. entries(block, n) and scales(block, j) give kFew of those, and
-/// signs(block, j) a byte for each group of kFew sub-blocks. put_entry(), put_signs() and
+/// `Format` says where things lie. entries(block) gives all indices, scales(block, j) kFew scales,
+/// and signs(block, j) a byte for each group of kFew sub-blocks. put_entry(), put_signs() and
 /// put_scale() each store one.
-template <class Format, DType Type, int Sub, class Magnitudes, bool EvenSigns>
+template <class Format, DType Type, int Sub, class Magnitudes, class Entries, bool EvenSigns>
 struct SignedGrid : BlockFormat<Type, Sub, 0> {
   using Codes = SignedGridCodes<Magnitudes, EvenSigns>;
   using SubScales = Odd<15>;
   static constexpr auto kSearch = &EffortRow::grid;
   static constexpr Starts kBlockStarts = {Starts::kPeak, 22.0F, 35.0F};
+  static constexpr CodeRange kRange = {0, static_cast<int>(Magnitudes::kHighest)};
 
-  struct Parts {
-    Unpacked<float, 256 / Sub> steps;
+  struct LookUps {
     Unpacked<std::int32_t, 256 / Sub> signs;
-    typename Magnitudes::Places places;
+    Entries entries;
   };
 
-  static Parts unpack(const Byte* block) {
-    const auto steps = [&](int j) {
-      const F scale = to_float(Format::scales(block, j));
-      return half_at(block) * exact_fma(scale, splat(2 * Format::kUnit), splat(Format::kUnit));
-    };
+  QUANTMILL_INLINE static LookUps look_ups(const Byte* block) {
     const auto signs = [&](int j) {
       return EvenSigns ? with_eighth_signs(Format::signs(block, j)) : Format::signs(block, j);
     };
-    return {steps, signs, [&](int n) { return Magnitudes::place_of(Format::entries(block, n)); }};
+    return {signs, Format::entries(block)};
+  }
+
+  QUANTMILL_INLINE static B codes(const LookUps& found, Pieces at) {
+    return Magnitudes::bytes_at(at, found.entries);
+  }
+  QUANTMILL_INLINE static B sign_bytes(const LookUps& found, Pieces at) {
+    return signs_of_own_bits(found.signs.template spread<Sub>(at, [](int k) { return k / 8; }));
+  }
+
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    const F scale = to_float(Format::scales(block, j));
+    return half_at(block) * exact_fma(scale, splat(2 * Format::kUnit), splat(Format::kUnit));
+  }
+
+  struct Parts {
+    Unpacked<float, 256 / Sub> steps;
+    LookUps found;
+  };
+
+  static Parts unpack(const Byte* block) {
+    return {[&](int j) { return steps(block, j); }, look_ups(block)};
   }
 
   static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
     store_sub_blocks<256, Sub>(out, [&](int j) {
       return [&, step = plus_and_minus(splat(parts.steps(j))),
-              signs = splat(parts.signs(j))](int i) {
+              signs = splat(parts.found.signs(j))](int i) {
         const I own = vector_of<I, std::int32_t>([&](int k) { return i % Sub + k; });
-        return pick(step, shift_right_each(signs, own)) * Magnitudes::levels_at(i, parts.places);
+        return pick(step, shift_right_each(signs, own)) *
+               Magnitudes::levels_at(i, parts.found.entries);
       };
     });
   }
@@ -154,8 +172,12 @@ struct ScaleNibbles {
 /// Entries with their low bytes from byte 2 on and their other bits in `High`; a sign byte a group.
 template <class High, int SignOffset>
 struct SplitEntries {
-  static I entries(const Byte* block, int n) {
-    return Fields<2, 8>::load<kFew>(block, n) | High::template load<kFew>(block, n) << 8;
+  QUANTMILL_INLINE static auto entries(const Byte* block) {
+    return [block](int n) QUANTMILL_INLINED {
+      constexpr int kWidth = 8 / High::kPerByte;
+      return widen_bytes(block + 2 + n) |
+             upper_fields<kWidth>(block + High::byte(0), [&](int k) { return kWidth * (n + k); });
+    };
   }
   static void put_entry(const Packer& out, int n, I entry) {
     Fields<2, 8>::put(out, n, entry);
@@ -167,27 +189,28 @@ struct SplitEntries {
 };
 
 /// Eight records of four entry bytes and a word.
-struct IQ2_XXS : SignedGrid<IQ2_XXS, DType::IQ2_XXS, 32, Grid<codebooks::kIq2Xxs, 8, 3>, true>,
-                 SignsAndScaleWords<6, 8> {
+struct IQ2_XXS
+    : SignedGrid<IQ2_XXS, DType::IQ2_XXS, 32, Grid<codebooks::kIq2Xxs, 8, 3>, ByteEntries<8>, true>,
+      SignsAndScaleWords<6, 8> {
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 40.0F, 1, 0.12F, 8};
 
-  static I entries(const Byte* block, int n) {
-    const auto four = [&](int j) { return std::uint64_t{read<std::uint32_t>(&block[2 + 8 * j])}; };
-    return few_of(four(n / 8 * 2) | four(n / 8 * 2 + 1) << 32, n) & splat(255);
-  }
+  static ByteEntries<8> entries(const Byte* block) { return {block + 2}; }
   static void put_entry(const Packer& out, int n, I entry) {
     out.put(8 * (2 + n / 4 * 8 + n % 4), 8, entry);
   }
 };
 
 /// For each group, 16 bits with a nine-bit entry under seven signs. Then the scales.
-struct IQ2_XS : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8, 3>, true>,
-                ScaleNibbles<66> {
+struct IQ2_XS
+    : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8, 3>, WideEntries<32>, true>,
+      ScaleNibbles<66> {
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 19.0F, 42.0F, 1, 0.14F, 8};
 
-  static I entries(const Byte* block, int n) { return few_u16(&block[2 + 2 * n]) & splat(511); }
+  static WideEntries<32> entries(const Byte* block) {
+    return [&](int n) { return read<Shorts>(&block[2 + 2 * n]) & 511; };
+  }
   static I signs(const Byte* block, int j) {
     const I both = few_words(&block[2 + 4 * j]);
     return ((both >> 9) & splat(0x7F)) | ((both >> 17) & splat(0x7F00));
@@ -198,9 +221,10 @@ struct IQ2_XS : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8,
   }
 };
 
-struct IQ2_S : SignedGrid<IQ2_S, DType::IQ2_S, 16, Grid<codebooks::kIq2S, 8, 3>, false>,
-               SplitEntries<Fields<66, 2>, 34>,
-               ScaleNibbles<74> {
+struct IQ2_S
+    : SignedGrid<IQ2_S, DType::IQ2_S, 16, Grid<codebooks::kIq2S, 8, 3>, WideEntries<32>, false>,
+      SplitEntries<Fields<66, 2>, 34>,
+      ScaleNibbles<74> {
   static constexpr float kUnit = 0.125F;
   static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 42.0F, 1, 0.22F, 8};
 
@@ -208,18 +232,20 @@ struct IQ2_S : SignedGrid<IQ2_S, DType::IQ2_S, 16, Grid<codebooks::kIq2S, 8, 3>,
 };
 
 /// 64 entry bytes, then eight words.
-struct IQ3_XXS : SignedGrid<IQ3_XXS, DType::IQ3_XXS, 32, Grid<codebooks::kIq3Xxs, 4, 8>, true>,
-                 SignsAndScaleWords<66, 4> {
+struct IQ3_XXS
+    : SignedGrid<IQ3_XXS, DType::IQ3_XXS, 32, Grid<codebooks::kIq3Xxs, 4, 8>, ByteEntries<4>, true>,
+      SignsAndScaleWords<66, 4> {
   static constexpr float kUnit = 0.25F;
   static constexpr Starts kStarts = {Starts::kBulk, 36.0F, 59.0F, 1, 0.5F, 4};
 
-  static I entries(const Byte* block, int n) { return Fields<2, 8>::load<kFew>(block, n); }
+  static ByteEntries<4> entries(const Byte* block) { return {block + 2}; }
   static void put_entry(const Packer& out, int n, I entry) { Fields<2, 8>::put(out, n, entry); }
 };
 
-struct IQ3_S : SignedGrid<IQ3_S, DType::IQ3_S, 32, Grid<codebooks::kIq3S, 4, 8>, false>,
-               SplitEntries<Fields<66, 1>, 74>,
-               ScaleNibbles<106> {
+struct IQ3_S
+    : SignedGrid<IQ3_S, DType::IQ3_S, 32, Grid<codebooks::kIq3S, 4, 8>, WideEntries<64>, false>,
+      SplitEntries<Fields<66, 1>, 74>,
+      ScaleNibbles<106> {
   static constexpr Starts kStarts = {Starts::kBulk, 8.8F, 13.8F, 1, 0.5F, 1};
 
   static I signs(const Byte* block, int j) { return few_words(&block[74 + 4 * j]); }

@@ -59,6 +59,11 @@ struct Iq4 : BlockFormat<Type, 32, 0> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
+  static constexpr CodeRange kRange = {-127, 113};
+
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    return pick(repeat_16(codebooks::kIq4Nl), Bits::load_bytes(at));
+  }
 
   static void put_levels(F d, const F* levels, const Packer& out) {
     out.put_half(0, d);
@@ -97,12 +102,13 @@ struct IQ4_XS : Iq4<DType::IQ4_XS, 8> {
     Levels levels;
   };
 
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
+    return half_at(block) * to_float(scale - splat(32));
+  }
+
   static Parts unpack(const Byte* block) {
-    const auto steps = [&](int j) {
-      const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
-      return half_at(block) * to_float(scale - splat(32));
-    };
-    return {steps, Levels::of(block)};
+    return {[&](int j) { return steps(block, j); }, Levels::of(block)};
   }
 
   static void decode(const Byte* block, const Parts& parts, float* out) {

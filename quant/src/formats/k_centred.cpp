@@ -8,15 +8,6 @@ namespace {
 template <DType Type, int DOffset>
 struct SixteenScales : BlockFormat<Type, 16, DOffset> {
   static constexpr bool kHoldsLattices = true;
-
-  struct Parts {
-    Unpacked<float, 16> steps;
-    ByteLevels<256> levels;
-  };
-
-  static void decode(const Byte* /*block*/, const Parts& parts, float* out) {
-    store_scaled(out, parts.steps, parts.levels);
-  }
 };
 
 /// Codes of 1 + 2 bits for level + 4, then scales of 4 + 2 bits for scale + 32, then d.
@@ -30,16 +21,15 @@ struct Q3_K : SixteenScales<DType::Q3_K, 108> {
   static constexpr auto kSearch = &EffortRow::uniform;
   static constexpr Starts kStarts = {Starts::kPeak, -2.8F, -7.0F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};
+  static constexpr CodeRange kRange = {0, 7, 4};
 
-  static Parts unpack(const Byte* block) {
-    const auto steps = [&](int j) {
-      const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
-      return half_at(block + 108) * to_float(scale - splat(32));
-    };
-    const auto levels = [&](int i) {
-      return (Low::load_bytes(block, i) | High::load_bytes<2>(block, i)) - 4;
-    };
-    return {steps, levels};
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    return Low::load_bytes(at) | High::load_bytes<2>(at);
+  }
+
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    const I scale = ScaleLow::load<kFew>(block, j) | ScaleHigh::load<kFew>(block, j) << 4;
+    return half_at(block + 108) * to_float(scale - splat(32));
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
@@ -70,16 +60,14 @@ struct Q6_K : SixteenScales<DType::Q6_K, 208> {
   static constexpr auto kSearch = &EffortRow::fine;
   static constexpr Starts kStarts = {Starts::kPeak, -26.5F, -34.5F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, -124.0F, -128.5F};
+  static constexpr CodeRange kRange = {0, 63, 32};
 
-  static Parts unpack(const Byte* block) {
-    const auto steps = [&](int j) {
-      return half_at(block + 208) *
-             to_float(few_of(read<std::uint64_t>(&block[192 + j / 8 * 8]), j));
-    };
-    const auto levels = [&](int i) {
-      return (Low::load_bytes(block, i) | High::load_bytes<4>(block, i)) - 32;
-    };
-    return {steps, levels};
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    return Low::load_bytes(at) | High::load_bytes<4>(at);
+  }
+
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    return half_at(block + 208) * to_float(few_of(read<std::uint64_t>(&block[192 + j / 8 * 8]), j));
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {

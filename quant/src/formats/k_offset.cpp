@@ -18,17 +18,21 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {-0.16F, 0.9F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 12.5F, 16.5F};
+  static constexpr CodeRange kRange = {0, 3};
 
-  /// The steps, then the bases.
-  static Unpacked<float, 32> unpack(const Byte* block) {
-    const F d = half_at(block + 80);
-    const F m = negated(half_at(block + 82));
-    return [&](int j) { return (j < 16 ? d : m) * to_float(Nibbles::load<kFew>(block, j)); };
+  QUANTMILL_INLINE static B codes(Pieces at) { return Bits::load_bytes(at); }
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    return half_at(block + 80) * to_float(Nibbles::load<kFew>(block, j));
+  }
+  QUANTMILL_INLINE static F bases(const Byte* block, int j) {
+    return negated(half_at(block + 82)) * to_float(Nibbles::load<kFew>(block, 16 + j));
   }
 
-  static void decode(const Byte* block, const Unpacked<float, 32>& lines, float* out) {
+  static Lines<Q2_K> unpack(const Byte* block) { return Lines<Q2_K>(block); }
+
+  static void decode(const Byte* block, const Lines<Q2_K>& lines, float* out) {
     store_sub_blocks<256, 16>(out, [&](int j) {
-      const F values = exact_fma(splat(lines(j)), four_from(0), splat(lines(16 + j)));
+      const F values = exact_fma(lines.step(block, j), four_from(0), lines.base(block, j));
       return [=](int i) { return pick(values, Bits::load_unmasked(block, i)); };
     });
   }
@@ -66,34 +70,24 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {Width == 4 ? -0.55F : -0.7F, 0.8F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 57.0F, 64.0F};
+  static constexpr CodeRange kRange = {0, (1 << Width) - 1};
 
-  struct Parts {
-    Unpacked<float, 16> lines;               ///< The steps, then the bases.
-    ByteLevels<Width == 5 ? 256 : 0> codes;  ///< Plain nibbles are read faster in place.
-  };
-
-  static Parts unpack(const Byte* block) {
-    const auto eight = [&](int byte, int nibble) {
-      const auto first = read<std::uint32_t>(block + byte);
-      const std::uint32_t rest =
-          ((read<std::uint32_t>(block + 12) >> nibble) & 0x0F0F0F0F) | ((first >> 2) & 0x30303030);
-      return (first & 0x3F3F3F3F) | std::uint64_t{rest} << 32;
-    };
-    const F d = half_at(block);
-    const F m = negated(half_at(block + 2));
-    const auto lines = [&](int j) {
-      return (j < 8 ? d : m) * to_float(few_of(j < 8 ? eight(4, 0) : eight(8, 4), j));
-    };
-    return {lines,
-            [&](int i) { return Low::load_bytes(block, i) | High::load_bytes<4>(block, i); }};
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    if constexpr (Width == 4) return Low::load_bytes(at);
+    return Low::load_bytes(at) | High::load_bytes<4>(at);
+  }
+  QUANTMILL_INLINE static F steps(const Byte* block, int j) {
+    return half_at(block) * six_bits(block, 4, 0, j);
+  }
+  QUANTMILL_INLINE static F bases(const Byte* block, int j) {
+    return negated(half_at(block + 2)) * six_bits(block, 8, 4, j);
   }
 
-  static void decode(const Byte* block, const Parts& parts, float* out) {
-    store_sub_blocks<256, 32>(out, [&](int j) {
-      return [&, step = splat(parts.lines(j)), base = splat(parts.lines(8 + j))](int i) {
-        return exact_fma(step, Width == 5 ? parts.codes(i) : to_float(Low::load(block, i)), base);
-      };
-    });
+  QUANTMILL_INLINE static F six_bits(const Byte* block, int byte, int nibble, int j) {
+    const auto first = read<std::uint32_t>(block + byte);
+    const std::uint32_t rest =
+        ((read<std::uint32_t>(block + 12) >> nibble) & 0x0F0F0F0F) | ((first >> 2) & 0x30303030);
+    return to_float(few_of((first & 0x3F3F3F3F) | std::uint64_t{rest} << 32, j));
   }
 
   static void fit(Values in, const Search& search, Scales<8>& out) {
@@ -122,7 +116,19 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   }
 };
 
-using Q4_K = SixBitScales<DType::Q4_K, 4>;
+/// Plain nibbles are decoded faster in place than through bytes.
+struct Q4_K : SixBitScales<DType::Q4_K, 4> {
+  static Lines<Q4_K> unpack(const Byte* block) { return Lines<Q4_K>(block); }
+
+  static void decode(const Byte* block, const Lines<Q4_K>& lines, float* out) {
+    store_sub_blocks<256, 32>(out, [&](int j) {
+      return [&, step = lines.step(block, j), base = lines.base(block, j)](int i) {
+        return exact_fma(step, to_float(Low::load(block, i)), base);
+      };
+    });
+  }
+};
+
 using Q5_K = SixBitScales<DType::Q5_K, 5>;
 
 }  // namespace

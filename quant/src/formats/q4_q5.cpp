@@ -6,15 +6,15 @@
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
-// These give a block's codes plus `Lowest`.
-
-template <int Offset, int Lowest>
+template <int Offset>
 struct FourBits {
   using Low = Fields<Offset, 4, 16>;
 
-  static FourBits of(const Byte* /*block*/) { return {}; }
+  QUANTMILL_INLINE static B codes(Pieces at) { return Low::load_bytes(at); }
 
-  F operator()(const Byte* block, int i) const {
+  /// The codes plus `Lowest`. Plain nibbles are decoded faster in place than through bytes.
+  template <int Lowest>
+  static F levels(const Byte* block, int i) {
     if constexpr (kLanes == 16) {
       static constexpr Table<16> kLevels([](int code) { return code + Lowest; });
       return look_up(kLevels.at, Low::load_unmasked(block, i));
@@ -26,21 +26,14 @@ struct FourBits {
   static void put(const Packer& out, int i, I code) { Low::put(out, i, code); }
 };
 
-template <int Offset, int Lowest>
+template <int Offset>
 struct FiveBits {
   using High = Fields<Offset, 1>;
   using Low = Fields<Offset + 4, 4, 16>;
 
-  ByteLevels<32> levels;
-
-  static FiveBits of(const Byte* block) {
-    return {[&](int i) {
-      return (Low::load_bytes(block, i) | High::template load_bytes<4>(block, i)) +
-             static_cast<Byte>(Lowest);
-    }};
+  QUANTMILL_INLINE static B codes(Pieces at) {
+    return Low::load_bytes(at) | High::template load_bytes<4>(at);
   }
-
-  F operator()(const Byte* /*block*/, int i) const { return levels(i); }
 
   static void put(const Packer& out, int i, I code) {
     Low::put(out, i, code);
@@ -54,13 +47,9 @@ struct Centred : BlockFormat<Type, 32, 0> {
   using Codes = Uniform<-Half, Half - 1>;
   static constexpr auto kSearch = &EffortRow::uniform;
   static constexpr bool kHoldsLattices = true;
+  static constexpr CodeRange kRange = {0, 2 * Half - 1, Half};
 
-  static Bits unpack(const Byte* block) { return Bits::of(block); }
-
-  static void decode(const Byte* block, const Bits& levels, float* out) {
-    const F d = half_at(block);
-    store_all<32>(out, [&](int i) { return d * levels(block, i); });
-  }
+  QUANTMILL_INLINE static B codes(Pieces at) { return Bits::codes(at); }
 
   static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
     out.put_half(0, scales.d);
@@ -78,14 +67,9 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   static constexpr bool kHasBase = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {High == 15 ? -0.6F : -0.8F, 0.85F};
+  static constexpr CodeRange kRange = {0, High};
 
-  static Bits unpack(const Byte* block) { return Bits::of(block); }
-
-  static void decode(const Byte* block, const Bits& levels, float* out) {
-    const F d = half_at(block);
-    const F m = half_at(block + 2);
-    store_all<32>(out, [&](int i) { return exact_fma(d, levels(block, i), m); });
-  }
+  QUANTMILL_INLINE static B codes(Pieces at) { return Bits::codes(at); }
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_line<Raised>(in, search, out);
@@ -99,19 +83,24 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   }
 };
 
-struct Q4_0 : Centred<DType::Q4_0, FourBits<2, -8>, 8> {
+struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
   /// Clipping much pays only under importance, and two starts have none to spare for it.
   static constexpr Starts kFewStarts = {Starts::kPeak, -6.9F, -8.9F};
   static constexpr auto kUnweightedSearch = &EffortRow::quick;
 
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block);
+    store_all<32>(out, [&](int i) { return d * FourBits<2>::levels<-8>(block, i); });
+  }
+
   static void fit(Values in, const Search& search, Scales<1>& out) {
     fit_one_scale<Q4_0>(in, search, out, search.starts > 2 ? kStarts : kFewStarts);
   }
 };
 
-struct Q5_0 : Centred<DType::Q5_0, FiveBits<2, -16>, 16> {
+struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
   static constexpr Starts kStarts = {Starts::kPeak, -13.4F, -19.4F};
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
@@ -119,8 +108,15 @@ struct Q5_0 : Centred<DType::Q5_0, FiveBits<2, -16>, 16> {
   }
 };
 
-using Q4_1 = Raised<DType::Q4_1, FourBits<4, 0>, 15>;
-using Q5_1 = Raised<DType::Q5_1, FiveBits<4, 0>, 31>;
+struct Q4_1 : Raised<DType::Q4_1, FourBits<4>, 15> {
+  static void decode(const Byte* block, float* out) {
+    const F d = half_at(block);
+    const F m = half_at(block + 2);
+    store_all<32>(out, [&](int i) { return exact_fma(d, FourBits<4>::levels<0>(block, i), m); });
+  }
+};
+
+using Q5_1 = Raised<DType::Q5_1, FiveBits<4>, 31>;
 
 }  // namespace
 

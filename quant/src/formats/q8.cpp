@@ -19,6 +19,9 @@ struct SignedBytes : BlockFormat<Type, block_values(Type), Halves...> {
   using Codes = Uniform<-127, 127>;
   static constexpr auto kSearch = &EffortRow::bytes;
   static constexpr int kCount = block_values(Type);
+  static constexpr CodeRange kRange = {-128, 127};
+
+  QUANTMILL_INLINE static B codes(Pieces at) { return Fields<Offset, 8>::load_bytes(at); }
 
   static void decode_with(F d, const Byte* block, float* out) {
     store_all<kCount>(out, [&](int i) { return d * to_float(load_i8(block + Offset + i)); });

@@ -6,12 +6,26 @@
 
 namespace quantmill::QUANTMILL_TARGET {
 
+/// A block's codes are bytes from `least` to `most`, and value = step × (code − zero) + base.
+struct CodeRange {
+  int least;
+  int most;
+  int zero = 0;
+};
+
 /// The base of a format with sub-blocks of `Sub` values and binary16 fields at the bytes `Halves`.
 /// A format adds
+///   kRange, codes(pieces)         its codes as bytes, and
+///   steps(block, j), bases(...)   for kFew sub-blocks from j on, if they are not plain binary16.
+/// One with a codebook first finds its LookUps by look_ups(block), and has codes(found, pieces). If
+/// these are magnitudes, sign_bytes(found, pieces) is what with_signs() needs for them.
+/// Decoding and multiplying are written over these. To decode by a shorter way than through bytes,
+/// it may add
+///   decode(block, out)            for one block, or else
+///   unpack(block) and decode(block, unpacked, out), which run some blocks apart (decoder.h).
+/// For the encoder it adds
 ///   Codes                         its set of levels (codes.h),
 ///   kSearch                       its column of the effort table,
-///   decode(block, out)            for one block, or else
-///   unpack(block) and decode(block, unpacked, out), which run some blocks apart (unpack.h),
 ///   fit(in, search, scales)       which finds the stored scales, and
 ///   pack(scales, levels, packer)  which lays out the bytes.
 /// Between fit and pack, the encoder chooses the levels for those scales.
@@ -43,6 +57,31 @@ struct BlockFormat {
 
   /// The nearest step that can be stored, in a format without SubScales.
   static F nearest_step(F step) { return nearest_half(step); }
+
+  /// Steps and bases are given for this many values each, so a longer sub-block repeats its own.
+  /// Their index counts on through the blocks that follow, up to 256 values.
+  static constexpr int kStepValues = Sub == 16 ? 16 : 32;
+  static_assert(Sub % kStepValues == 0);
+  static constexpr int kHalfAt[sizeof...(Halves) + 2] = {Halves..., 0, 0};
+
+  QUANTMILL_INLINE static F steps(const Byte* blocks, int j) { return halves<0>(blocks, j); }
+  QUANTMILL_INLINE static F bases(const Byte* blocks, int j) { return halves<1>(blocks, j); }
+
+  template <int Which>
+  QUANTMILL_INLINE static F halves(const Byte* blocks, int j) {
+    const auto block = [&](std::size_t k) {
+      return blocks + (j + k) * kStepValues / kValues * kBytes;
+    };
+    if constexpr (kValues == 256) {
+      return half_at(blocks + kHalfAt[Which]);
+    } else if constexpr (kValues == 32 && kHalfAt[0] == 0 && sizeof...(Halves) == 1) {
+      return strided_halves<kBytes>(block(0));
+    } else if constexpr (kValues == 32 && sizeof...(Halves) == 2 && kHalfAt[1] == kHalfAt[0] + 2) {
+      return strided_half_pairs<kBytes, Which>(block(0) + kHalfAt[0]);
+    } else {
+      return gather_halves([&](std::size_t k) { return block(k) + kHalfAt[Which]; });
+    }
+  }
 
   static bool is_finite([[maybe_unused]] const Byte* block) {
     return (is_finite_half(read<std::uint16_t>(block + Halves)) && ...);

@@ -8,6 +8,18 @@
 
 namespace quantmill::QUANTMILL_TARGET {
 
+/// The indices of a block's entries, where they have more than eight bits.
+template <int Count>
+using WideEntries = Unpacked<std::uint16_t, Count>;
+
+/// The same where they are bytes, in runs of four that are `Stride` bytes apart.
+template <int Stride>
+struct ByteEntries {
+  const Byte* first;
+
+  QUANTMILL_INLINE Byte operator()(int n) const { return first[n / 4 * Stride + n % 4]; }
+};
+
 template <const auto& Codebook, int Width, int Levels>
 class Grid {
   using Program = GridProgram<Width, Levels>;
@@ -18,19 +30,28 @@ class Grid {
   static constexpr float kLowest = kProgram.levels[0];
   static constexpr float kHighest = kProgram.levels[Levels - 1];
 
-  /// Where each of a block's entries starts in the codebook.
-  using Places = Unpacked<std::uint32_t, 256 / Width>;
-  QUANTMILL_INLINE static I place_of(I entry) { return entry << (Width == 8 ? 3 : 2); }
-
-  /// The levels of values i onward.
-  QUANTMILL_INLINE static F levels_at(int i, const Places& place) {
+  /// The levels of values i onward, where entry(n) is the index of a block's n-th entry.
+  template <class Entries>
+  QUANTMILL_INLINE static F levels_at(int i, const Entries& entry) {
     if constexpr (Width == 4) {
       static constexpr Table<sizeof Codebook> kFloats([](int k) { return Codebook[k]; });
-      return load_quads([&](int k) { return kFloats.at + place(i / 4 + k); });
+      return load_quads([&](int k) { return kFloats.at + std::size_t{4} * entry(i / 4 + k); });
     } else {
-      const auto entry = [&](int n) { return read<std::uint64_t>(Codebook + place(n)); };
-      return to_float(widen_i8(entry(i / 8) >> i % 8 * 8, kLanes == 16 ? entry(i / 8 + 1) : 0));
+      const auto levels = [&](int n) {
+        return read<std::uint64_t>(Codebook + std::size_t{8} * entry(n));
+      };
+      return to_float(widen_i8(levels(i / 8) >> i % 8 * 8, kLanes == 16 ? levels(i / 8 + 1) : 0));
     }
+  }
+
+  /// The same as bytes, from `table`: the codebook, or another array in its order.
+  template <class Entries>
+  QUANTMILL_INLINE static B bytes_at(Pieces at, const Entries& entry,
+                                     const void* table = Codebook) {
+    return gather_entries<Width>([&](int k) QUANTMILL_INLINED {
+      return static_cast<const Byte*>(table) +
+             std::size_t{Width} * entry(at.value(k * Width) / Width);
+    });
   }
 
   /// The levels of the entry that has the least Σ w·(t − level)².

@@ -1,7 +1,7 @@
 // The one table that each target exports.
 #include "kernel_set.h"
 
-#include "simd/simd.h"
+#include "reading/span.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
@@ -23,8 +23,8 @@ QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)
 #undef QUANTMILL_ENTRY
 
 #define QUANTMILL_ENTRY(name, ...) has_kernels(DType::name) ? &kCodec##name : nullptr,
-extern constinit const KernelSet kKernels = {{QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)},
-                                             stream_floats};
+extern constinit const KernelSet kKernels = {
+    {QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)}, stream_floats, round_inputs};
 #undef QUANTMILL_ENTRY
 
 }  // namespace quantmill::QUANTMILL_TARGET

@@ -1,7 +1,7 @@
 // Where things lie in a block. One description serves the decoder and the encoder.
 #pragma once
 
-#include "simd/simd.h"
+#include "simd/pieces.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
@@ -19,6 +19,22 @@ struct Packer {
   }
 
   QUANTMILL_INLINE void put_half(int byte, F value) const { put(8 * byte, 16, to_half(value)); }
+};
+
+/// The values that a vector of bytes stands for: 16 from value `i` of `block` on and, in a vector
+/// of 32, another 16 from value `far_i` on, in the block that is `far_bytes` further.
+struct Pieces {
+  const Byte* block;
+  int i;
+  int far_bytes;
+  int far_i;
+
+  QUANTMILL_INLINE static Pieces in_order(const Byte* block, int i) {
+    return {block, i, 0, kPieces == 2 ? i + 16 : i};
+  }
+
+  /// The value in byte k.
+  constexpr int value(int k) const { return (k < 16 ? i : far_i) + k % 16; }
 };
 
 /// An array of `Width`-bit fields from byte `Offset` on. `Run` consecutive fields lie in the lowest
@@ -57,31 +73,35 @@ struct Fields {
     return clean ? fields : fields & splat(kMask);
   }
 
-  /// kByteLanes fields from i on, one to a byte, moved up by `Up` bits.
+  /// These fields, one to a byte, moved up by `Up` bits.
   template <int Up = 0>
-  QUANTMILL_INLINE static B load_bytes(const Byte* block, int i) {
+  QUANTMILL_INLINE static B load_bytes(Pieces at) {
     constexpr Byte kKept = kMask << Up;
-    if constexpr (Run >= kByteLanes) {
-      const auto words = read<ByteWords>(block + byte(i));
-      return __builtin_bit_cast(
-                 B, shift(i) > Up ? words >> (shift(i) - Up) : words << (Up - shift(i))) &
-             kKept;
-    } else if constexpr (Run >= 8) {
-      static_assert(Width == 4 && Up == 0);
-      B bytes = repeat_16(block + chunk<16>(i));
-      if constexpr (Run == 8) {
-        bytes = pick(bytes, vector_of<B, Byte>([&](int k) { return bit<16>(i + k) / 8; }));
+    if constexpr (Run >= 16 || Width == 8) {
+      auto words = as<ByteWords>(load_pieces(at.block, byte(at.i), at.far_bytes + byte(at.far_i)));
+      // The pieces are first brought level, which many fields of the same bytes can share.
+      const int low = shift(at.i);
+      if (shift(at.far_i) != low) {
+        words >>= vector_of<ByteWords, std::uint32_t>(
+            [&](int k) { return shift(at.value(4 * k)) - low; });
       }
-      const auto counts =
-          vector_of<ByteWords, std::uint32_t>([&](int k) { return shift(i + 4 * k); });
-      return __builtin_bit_cast(B, __builtin_bit_cast(ByteWords, bytes) >> counts) & kKept;
+      return as<B>(low > Up ? words >> (low - Up) : words << (Up - low)) & kKept;
+    } else if constexpr (Run == 8) {
+      static_assert(Width == 4 && Up == 0);
+      const B bytes = load_pieces(at.block, chunk<16>(at.i), at.far_bytes + chunk<16>(at.far_i));
+      const auto counts = vector_of<ByteWords, std::uint32_t>([&](int k) { return shift(4 * k); });
+      return as<B>(as<ByteWords>(pick(bytes, bytes_in_chunks<16>(at))) >> counts) & kKept;
     } else {
-      static_assert(Width == 1 && Run == 1);
-      const B bytes =
-          pick(__builtin_bit_cast(B, ByteWords{} + read<std::uint32_t>(block + chunk<4>(i))),
-               vector_of<B, Byte>([&](int k) { return bit<4>(i + k) / 8; }));
-      const B own = vector_of<B, Byte>([&](int k) { return 1 << shift(i + k); });
-      return __builtin_bit_cast(B, (bytes & own) == own) & kKept;
+      static_assert(Width <= 2 && Run == 1);
+      const B bytes = repeat_words(at.block, chunk<4>(at.i), at.far_bytes + chunk<4>(at.far_i));
+      if constexpr (Width == 1) {
+        return where_own_bit(pick(bytes, bytes_in_chunks<4>(at)), kKept);
+      } else {
+        // Word n gets the n-th field of each of the four bytes, so the result is transposed.
+        const auto counts = vector_of<ByteWords, std::uint32_t>([](int k) { return shift(k); });
+        const B fields = as<B>(as<ByteWords>(bytes) >> counts << Up) & kKept;
+        return pick(fields, vector_of<B, Byte>([](int k) { return k % 4 * 4 + k % 16 / 4; }));
+      }
     }
   }
 
@@ -99,6 +119,10 @@ struct Fields {
   template <int Bytes>
   static constexpr int bit(int i) {
     return (byte(i) - Offset) % Bytes * 8 + shift(i);
+  }
+  template <int Bytes>
+  QUANTMILL_INLINE static B bytes_in_chunks(Pieces at) {
+    return vector_of<B, Byte>([&](int k) { return bit<Bytes>(at.value(k)) / 8; });
   }
 };
 

@@ -26,10 +26,7 @@ QUANTMILL_INLINE void store_sub_blocks(float* out, const SubBlock& sub_block) {
   }
 }
 
-/// How many of a block's scales or indices are unpacked at once. No block has fewer than eight.
-inline constexpr int kFew = kLanes < 8 ? kLanes : 8;
-
-/// `Count` floats or int32s, of which few(j) gives the kFew from j on.
+/// `Count` numbers, of which few(j) gives those from j on: kFew of 32 bits, or twice as many of 16.
 template <class T, int Count>
 class Unpacked {
  public:
@@ -38,18 +35,41 @@ class Unpacked {
   template <class Few>
   QUANTMILL_INLINE Unpacked(const Few& few) {
     QUANTMILL_UNROLL
-    for (int j = 0; j < Count; j += kFew) {
+    for (int j = 0; j < Count; j += kAtOnce) {
       // A whole vector could straddle two cache lines, and the loads would then wait for it.
       auto some = few(j);
-      std::memcpy(at_ + j, &some, sizeof(T) * kFew);
+      std::memcpy(at_ + j, &some, sizeof(B));
     }
   }
 
   QUANTMILL_INLINE T operator()(int j) const { return at_[j]; }
 
+  /// Where each number serves `Per` values: for the k-th of those, byte(k) of that number.
+  template <int Per, class Which>
+  QUANTMILL_INLINE B spread(Pieces at, const Which& byte) const {
+    constexpr int kSize = sizeof(T);
+    const auto place = [](int value) { return value / Per * kSize; };
+    const B near = load_pieces(reinterpret_cast<const Byte*>(at_), place(at.i) / 16 * 16,
+                               place(at.far_i) / 16 * 16);
+    return pick(near, vector_of<B, Byte>([&](int k) {
+                  return place(at.value(k)) % 16 + byte(at.value(k) % Per);
+                }));
+  }
+
  private:
-  alignas(sizeof(T) * kFew) T at_[Count];
+  static constexpr int kAtOnce = sizeof(B) / sizeof(T);
+  alignas(sizeof(B)) T at_[Count < kAtOnce ? kAtOnce : Count];
 };
+
+/// A vector of fields of up to eight bits, moved up by eight. Field k starts at bit(k) of these 16
+/// bytes.
+template <int Width, class Bit>
+QUANTMILL_INLINE Shorts upper_fields(const Byte* from, const Bit& bit) {
+  const B pairs = pick(repeat_16(from),
+                       vector_of<B, Byte>([&](int k) { return (bit(k / 2) / 8 + k % 2) % 16; }));
+  const auto moves = vector_of<Shorts, std::uint16_t>([&](int k) { return 256 >> bit(k) % 8; });
+  return (as<Shorts>(pairs) * moves) & (((1 << Width) - 1) << 8);
+}
 
 /// kFew 32-bit words that are `stride` bytes apart.
 QUANTMILL_INLINE I few_words(const Byte* from, std::size_t stride = 4) {
@@ -95,7 +115,9 @@ struct TableLevels {
   ByteLevels<Count> bytes;
 
   QUANTMILL_INLINE static TableLevels of(const Byte* block) {
-    return {[&](int i) { return pick(repeat_16(Levels), Bits::load_bytes(block, i)); }};
+    return {[&](int i) {
+      return pick(repeat_16(Levels), Bits::load_bytes(Pieces::in_order(block, i)));
+    }};
   }
   QUANTMILL_INLINE F operator()(const Byte* /*block*/, int i) const { return bytes(i); }
 };

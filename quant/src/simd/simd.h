@@ -11,6 +11,7 @@
 #include <cstring>
 
 #define QUANTMILL_INLINE inline __attribute__((always_inline))
+#define QUANTMILL_INLINED __attribute__((always_inline))  // For lambdas.
 #ifndef QUANTMILL_UNROLL
 #define QUANTMILL_UNROLL _Pragma("GCC unroll 256")
 #endif
@@ -18,6 +19,11 @@
 namespace quantmill::QUANTMILL_TARGET {
 
 using Byte = std::uint8_t;
+
+template <class To, class From>
+QUANTMILL_INLINE To as(From from) {
+  return __builtin_bit_cast(To, from);
+}
 
 /// Reads an unaligned little-endian number or vector.
 template <class T>
@@ -42,7 +48,7 @@ QUANTMILL_INLINE T read(const void* from) {
 #include "simd/avx512.h"
 #elif defined(QUANTMILL_TARGET_AVX2)
 #include "simd/avx2.h"
-#elif defined(QUANTMILL_TARGET_NEON)
+#elif defined(QUANTMILL_TARGET_NEON) || defined(QUANTMILL_TARGET_NEON_DOT)
 #include "simd/neon.h"
 #else
 #include "simd/plain.h"

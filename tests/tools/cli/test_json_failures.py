@@ -40,7 +40,7 @@ def one_object(result):
     """json.loads refuses anything before or after the object."""
     whole = json.loads(result.stdout)
     assert re.fullmatch(r"\d+\.\d+\.\d+", whole["version"])
-    assert whole["isa"] in ("baseline", "avx2", "avx512", "neon", None)
+    assert whole["isa"] in ("baseline", "avx2", "avx512", "neon", "neon_dot", None)
     assert isinstance(whole["warnings"], list)
     assert ("error" in whole) == (result.returncode != 0)
     return whole

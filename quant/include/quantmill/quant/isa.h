@@ -7,7 +7,7 @@
 namespace quantmill {
 
 /// The kernel sets that this build has and this CPU can run, the fastest last. The names are
-/// "baseline", "avx2", "avx512" and "neon".
+/// "baseline", "avx2", "avx512", "neon" and "neon_dot".
 std::vector<std::string_view> available_isas();
 
 /// The set in use: the one that QUANTMILL_ISA names, or else the fastest. Like every kernel call,
