@@ -52,3 +52,34 @@ def test_c_quantizes_to_the_bytes_of_the_command(run, built, quantmill, skeleton
     assert len(ours) == 3
     assert ours == theirs
     assert "`imatrix`" in run(program, model, tmp_path / "o.gguf", "IQ2_XXS", status=1).stderr
+
+
+def example_logits(run, built, model, *batches):
+    words = [",".join(map(str, batch)) for batch in batches]
+    lines = run(built("bin/example-llama"), model, *words).stdout.splitlines()
+    return np.array([line.split() for line in lines], np.float32)
+
+
+def distance(logits, others):
+    return np.linalg.norm(logits - others) / np.linalg.norm(others)
+
+
+def test_the_runner_gives_llama_cpps_logits(run, built, quantmill, libllama, skeleton, tmp_path):
+    quantized, exact = tmp_path / "quantized.gguf", tmp_path / "exact.gguf"
+    quantmill("quantize", skeleton("tiny-llama", "--random"), quantized, "Q4_K_M")
+    quantmill("quantize", "--allow-requantize", quantized, exact, "F32")
+    tokens = np.random.default_rng(1).integers(288, size=14).tolist()
+    batches = tokens[:11], tokens[11:12], tokens[12:]
+    truth = libllama.logits(exact, tokens, f32_cache=True)
+    assert distance(example_logits(run, built, exact, *batches), truth) < 1e-4
+    theirs = libllama.logits(quantized, tokens, f32_cache=True)
+    assert distance(example_logits(run, built, quantized, *batches), truth) < distance(
+        theirs, truth
+    )
+
+
+def test_the_runner_refuses_what_it_cannot_run(run, built, skeleton):
+    program, model = built("bin/example-llama"), skeleton("tiny-llama", "--random")
+    assert "288" in run(program, model, "1,288", status=1).stderr
+    assert '"" is not a token id' in run(program, model, "1,,2", status=1).stderr
+    assert "plain Llama" in run(program, skeleton("tiny-moe"), "1", status=1).stderr

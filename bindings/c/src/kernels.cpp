@@ -1,8 +1,16 @@
 #include <fmt/core.h>
 
+#include <memory>
+#include <new>
+
 #include "boundary.h"
 #include "quantmill/quant/codec.h"
 #include "quantmill/quant/isa.h"
+#include "quantmill/quant/multiply.h"
+
+struct qm_inputs {
+  quantmill::PreparedInputs prepared;
+};
 
 namespace quantmill::c_interface {
 namespace {
@@ -38,6 +46,28 @@ Extent extent_of(std::int32_t type, std::int64_t rows, std::int64_t row_length) 
 template <class Item, class Pointee>
 std::span<Item> buffer_of(Pointee* data, std::size_t size, const char* name) {
   return {static_cast<Item*>(size > 0 ? given(data, name) : data), size};
+}
+
+template <class Float>
+std::span<Float> float_rows(Float* data, std::int64_t rows, std::int64_t row_length,
+                            const char* name) {
+  return buffer_of<Float>(
+      data, extent_of(static_cast<std::int32_t>(DType::F32), rows, row_length).values, name);
+}
+
+Weights weights_of(std::int32_t type, const void* blocks, std::int64_t rows,
+                   std::int64_t row_length) {
+  const Extent extent = extent_of(type, rows, row_length);
+  return {extent.type, buffer_of<const std::byte>(blocks, extent.bytes, "`blocks`"),
+          static_cast<std::size_t>(rows), static_cast<std::size_t>(row_length)};
+}
+
+/// The handle lies at the start of the storage, wherever that is.
+constexpr std::size_t kInputsHandleRoom = sizeof(qm_inputs) + alignof(qm_inputs);
+
+std::size_t inputs_size(std::int64_t count, std::int64_t row_length) {
+  extent_of(static_cast<std::int32_t>(DType::F32), count, row_length);
+  return kInputsHandleRoom + PreparedInputs::storage_size(count, row_length);
 }
 
 }  // namespace
@@ -90,6 +120,54 @@ int qm_check_finite(int32_t type, const void* blocks, int64_t count) {
     if (!all_finite(extent.type, buffer_of<const std::byte>(blocks, extent.bytes, "`blocks`"))) {
       throw Error(ErrorCode::kNotFinite, "a value or scale is NaN or infinite");
     }
+  });
+}
+
+int qm_multiply(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                const float* inputs, int64_t count, float* outputs) {
+  return qm_multiply_parallel(type, blocks, rows, row_length, inputs, count, outputs, 1);
+}
+
+int qm_multiply_parallel(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                         const float* inputs, int64_t count, float* outputs, int32_t threads) {
+  return guarded([&] {
+    const Weights weights = weights_of(type, blocks, rows, row_length);
+    const auto from = float_rows(inputs, count, row_length, "`inputs`");
+    multiply_parallel(weights, from, float_rows(outputs, count, rows, "`outputs`"), threads);
+  });
+}
+
+int qm_inputs_size(int64_t count, int64_t row_length, size_t* size) {
+  return guarded([&] { output(size) = inputs_size(count, row_length); });
+}
+
+int qm_inputs_prepare(const float* inputs, int64_t count, int64_t row_length, void* storage,
+                      size_t size, const qm_inputs** prepared) {
+  return guarded([&] {
+    output(prepared) = nullptr;
+    if (const std::size_t needed = inputs_size(count, row_length); size < needed) {
+      throw Error(ErrorCode::kSizeMismatch,
+                  fmt::format("`size` is {}, and these inputs need {} bytes", size, needed));
+    }
+    const auto rest = buffer_of<std::byte>(storage, size, "`storage`").subspan(kInputsHandleRoom);
+    const PreparedInputs made(float_rows(inputs, count, row_length, "`inputs`"), count, row_length,
+                              rest);
+    *prepared =
+        new (std::align(alignof(qm_inputs), sizeof(qm_inputs), storage, size)) qm_inputs{made};
+  });
+}
+
+int qm_multiply_rows(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                     int64_t first, int64_t share, const qm_inputs* inputs, float* outputs) {
+  return guarded([&] {
+    const Weights weights = weights_of(type, blocks, rows, row_length);
+    const PreparedInputs& prepared = given(inputs, "`inputs`")->prepared;
+    if (first < 0 || share < 0) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  fmt::format("there are no {} rows from row {} on", share, first));
+    }
+    const auto count = static_cast<std::int64_t>(prepared.count());
+    multiply_rows(weights, first, share, prepared, float_rows(outputs, count, rows, "`outputs`"));
   });
 }
 

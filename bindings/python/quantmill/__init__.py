@@ -4,6 +4,7 @@ from ._core import Tensor, __version__, from_dlpack
 from ._errors import Error, ErrorCode
 from ._inspecting import Memory, estimate_memory, hash, report, verify
 from ._model import Model, open
+from ._products import multiply
 from ._running import calibrate, evaluate
 from ._tensors import encode
 from ._writing import PlannedTensor, Result, quantize, write
@@ -23,6 +24,7 @@ __all__ = [
     "evaluate",
     "from_dlpack",
     "hash",
+    "multiply",
     "open",
     "quantize",
     "report",

@@ -16,6 +16,7 @@ namespace nb = nanobind;
 
 void bind_tensor(nb::module_& module);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_products(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_model(nb::module_& module);
 void bind_writing(nb::module_& module);
 

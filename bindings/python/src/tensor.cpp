@@ -117,6 +117,7 @@ void bind_tensor(nb::module_& module) {
         return nb::str("<quantmill.Tensor {} {}>").format(type_name(self.type()), shape_of(self));
       });
   bind_dlpack(module, tensor);
+  bind_products(module, tensor);
   module.def("encode", encode_tensor, "source"_a, "dtype"_a, "importance"_a.none(), "effort"_a,
              "threads"_a, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -214,9 +214,36 @@ int qm_encode_with_effort(int32_t type, const float* values, void* blocks, int64
 /* QM_NOT_FINITE if a stored float or scale among `count` values is NaN or infinite. */
 int qm_check_finite(int32_t type, const void* blocks, int64_t count);
 
-/* The kernel set of the whole process: "baseline", "avx2", "avx512" or "neon". */
+/* The kernel set of the whole process: "baseline", "avx2", "avx512", "neon" or "neon_dot". */
 int qm_active_isa(const char** name);
 int qm_select_isa(const char* name);
+
+/* ---- Products, among the kernels. The weights are `rows` rows of any weight type, F32, F16, BF16
+ * or F8_E4M3. The inputs are `count` rows of `row_length` floats, and `outputs`, which may overlap
+ * neither, gets `count` rows of `rows`. For block types the inputs are rounded to 8 bits. All forms
+ * give the same bits, but these may differ between kernel sets: see docs/products.md. ---- */
+
+/* It allocates nothing, and takes under 128 KiB of stack. */
+int qm_multiply(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                const float* inputs, int64_t count, float* outputs);
+
+/* Inputs made ready once, for any number of matrices of any types, and of threads. They lie wholly
+ * in the caller's `storage` of qm_inputs_size() bytes, which must stay where it is, and they need
+ * not be freed. */
+typedef struct qm_inputs qm_inputs;
+int qm_inputs_size(int64_t count, int64_t row_length, size_t* size);
+int qm_inputs_prepare(const float* inputs, int64_t count, int64_t row_length, void* storage,
+                      size_t size, const qm_inputs** prepared);
+
+/* One thread's share: `blocks` and `outputs` are whole, and only the outputs of `share` rows of the
+ * weights from row `first` on are written. Multiples of 32 rows run fastest. It allocates nothing.
+ */
+int qm_multiply_rows(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                     int64_t first, int64_t share, const qm_inputs* inputs, float* outputs);
+
+/* qm_multiply() on up to `threads` OpenMP threads, or the default for 0. It allocates. */
+int qm_multiply_parallel(int32_t type, const void* blocks, int64_t rows, int64_t row_length,
+                         const float* inputs, int64_t count, float* outputs, int32_t threads);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus
