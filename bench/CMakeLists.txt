@@ -15,4 +15,5 @@ set_target_properties(quantmill_bench PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_definitions(quantmill_bench PRIVATE QUANTMILL_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
 target_link_libraries(quantmill_bench PRIVATE
-  quantmill::gguf quantmill::quant peer::ggml benchmark::benchmark fmt::fmt ${CMAKE_DL_LIBS})
+  quantmill::gguf quantmill::quant peer::ggml-cpu peer::ggml
+  benchmark::benchmark fmt::fmt ${CMAKE_DL_LIBS})

@@ -61,7 +61,13 @@ def measure_rows(
             continue
         per_second = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1}[entries[0]["time_unit"]]
         row["seconds"] = statistics.median(entry["cpu_time"] for entry in entries) / per_second
-        for counter in ("values_per_second", "error", "heap_bytes", "resident_bytes"):
+        for counter in (
+            "values_per_second",
+            "bytes_per_second",
+            "error",
+            "heap_bytes",
+            "resident_bytes",
+        ):
             if counter in entries[0]:
                 row[counter] = statistics.median(entry[counter] for entry in entries)
     return rows

@@ -147,3 +147,17 @@ def test_a_kernel_run_reports_both_sides(bench, peer_prefix, built, tmp_path):
     assert all(row["values_per_second"] > 0 for row in rows.values())
     assert rows["encode/Q4_K/ggml"]["error"] == pytest.approx(0.0778, rel=0.01)
     assert 0.07 < rows[f"encode/Q4_K/{isa}"]["error"] < 0.08
+
+
+def test_a_product_run_reports_both_sides(bench, peer_prefix, built, tmp_path):
+    built("bin/quantmill-bench")
+    printed = bench("products", "--types", "Q4_K", peer=peer_prefix).stdout
+    assert "| Q4_K | 4.50 |" in printed
+
+    rows = {
+        row["name"]: row for row in json.loads((tmp_path / "products.json").read_text())["rows"]
+    }
+    assert rows["limit/read/1"]["bytes_per_second"] > 0
+    errors = {name: row["error"] for name, row in rows.items() if name.startswith("times")}
+    assert len(errors) >= 8
+    assert all(0.003 < error < 0.015 for error in errors.values()), errors
