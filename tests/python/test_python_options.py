@@ -1,5 +1,6 @@
 """Python has each option of the command, and it does the same."""
 
+import hashlib
 import inspect
 import json
 import re
@@ -123,3 +124,20 @@ def test_a_missing_key_is_named(qm, sample):
     for mapping in (model.metadata, model.tensors):
         with pytest.raises(KeyError, match=r"llama\.block_count"):
             mapping["llama.block_count"]
+
+
+def test_verifying_and_hashing_several_files(qm, sample):
+    Path("cut.gguf").write_bytes(sample.read_bytes()[:-100])
+    assert qm.verify(sample)["ok"]
+    with pytest.raises(qm.Error, match="cut off") as failure:
+        qm.verify(["cut.gguf", sample])
+    assert failure.value.code == qm.ErrorCode.TRUNCATED
+    assert [model["ok"] for model in failure.value.answer["models"]] == [False, True]
+
+    digest = hashlib.sha256(Path("cut.gguf").read_bytes()).hexdigest()
+    assert digest in json.dumps(qm.hash([sample, "cut.gguf"], files=True, sha256=True))
+    Path("sums").write_text(f"{digest}  cut.gguf\n")
+    assert qm.hash(files=True, check="sums")["ok"]
+    Path("cut.gguf").write_text("other")
+    with pytest.raises(qm.Error, match=r"cut\.gguf"):
+        qm.hash(files=True, check="sums")
