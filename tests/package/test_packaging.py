@@ -43,6 +43,15 @@ def test_the_archive_quantizes_a_model(run, prefix, odd_files, tmp_path):
     assert "Q4_K" in run(program, "info", "--summary", tmp_path / "out.gguf").stdout
 
 
+def test_the_archive_has_the_completion_scripts(run, prefix):
+    for shell, script in [
+        ("bash", "bash-completion/completions/quantmill"),
+        ("zsh", "zsh/site-functions/_quantmill"),
+    ]:
+        printed = run(prefix / "bin/quantmill", "completion", shell).stdout
+        assert (prefix / "share" / script).read_text() == printed
+
+
 def test_the_archive_calibrates_a_model(run, prefix, built, data_dir, source_dir, tmp_path):
     built("bin/quantmill-calibrate")
     inputs = [data_dir / "sample.gguf", source_dir / "LICENSE", "-c", 64, "-t", 1]

@@ -1,4 +1,4 @@
-"""The installed scripts, with keys typed into real shells."""
+"""The scripts, laid out as they are installed, with keys typed into real shells."""
 
 import os
 import pty

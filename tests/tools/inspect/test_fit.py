@@ -78,8 +78,8 @@ def test_no_architecture_raises_a_false_alarm(quantmill, architectures):
     assert [model["errors"] for model in result["models"]] == [[]] * len(architectures)
 
 
-def test_a_finding_in_any_architecture_is_a_file_that_llama_cpp_refuses(
-    architectures, findings, runs, in_memory_folder
+def test_a_finding_in_any_architecture_is_a_file_that_llama_cpp_refuses_or_misruns(
+    architectures, findings, runs, libllama, in_memory_folder
 ):
     chance = random.Random(1)
     found = refused = 0
@@ -93,8 +93,10 @@ def test_a_finding_in_any_architecture_is_a_file_that_llama_cpp_refuses(
         ]:
             if harmed is not None:
                 errors, is_refused = findings(harmed), not runs(harmed)
-                assert is_refused or not errors, (model.name, harm)
-                found += bool(errors)
+                if errors and not is_refused:
+                    sound = libllama.logits(model, TOKENS)
+                    assert (libllama.logits(harmed, TOKENS) != sound).any(), (model.name, harm)
+                found += bool(errors) and is_refused
                 refused += is_refused
     assert found > 0.8 * refused > 100
 

@@ -1,18 +1,18 @@
 #include "quantmill/tools/hash.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/hex.hpp>
-#include <memory>
+#include <optional>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "inspect/pipeline.h"
 #include "quantmill/gguf/shards.h"
+#include "quantmill/os/sha.h"
 #include "quantmill/tensor/text.h"
 
 namespace quantmill {
@@ -27,41 +27,29 @@ class Hasher {
   explicit Hasher(HashKind kind) : kind_(kind) {
     XXH64_reset(&xxh64_, 0);
     if (kind == HashKind::kXxh64) return;
-    sha_.reset(EVP_MD_CTX_new());
-    const EVP_MD* method = kind == HashKind::kSha256 ? EVP_sha256() : EVP_sha1();
-    check(sha_ ? EVP_DigestInit_ex(sha_.get(), method, nullptr) : 0);
-    if (kind != HashKind::kUuid) return;
-    check(EVP_DigestUpdate(sha_.get(), kUuidNamespace.data(), kUuidNamespace.size()));
+    sha_.emplace(kind == HashKind::kSha256 ? Sha::Kind::kSha256 : Sha::Kind::kSha1);
+    if (kind == HashKind::kUuid) add(std::as_bytes(std::span(kUuidNamespace)));
   }
 
   void add(std::span<const std::byte> bytes) {
-    if (sha_) return check(EVP_DigestUpdate(sha_.get(), bytes.data(), bytes.size()));
+    if (sha_) return sha_->add(bytes);
     XXH64_update(&xxh64_, bytes.data(), bytes.size());
   }
 
   TensorHash finish(std::optional<std::string> tensor) {
     return {kind_, std::move(tensor),
-            sha_ ? finish_sha() : fmt::format("{:016x}", XXH64_digest(&xxh64_))};
+            sha_ ? text_of_sha(sha_->finish()) : fmt::format("{:016x}", XXH64_digest(&xxh64_))};
   }
 
  private:
-  void check(int status) const {
-    if (status == 1) return;
-    throw Error(ErrorCode::kUnsupported,
-                fmt::format("OpenSSL cannot compute {}", hash_name(kind_)));
-  }
-
-  std::string finish_sha() {
-    std::array<unsigned char, EVP_MAX_MD_SIZE> bytes{};
-    unsigned size = 0;
-    check(EVP_DigestFinal_ex(sha_.get(), bytes.data(), &size));
+  std::string text_of_sha(std::vector<unsigned char> bytes) const {
     if (kind_ == HashKind::kUuid) {  // RFC 4122: 16 bytes, with the version and the variant.
-      size = 16;
+      bytes.resize(16);
       bytes[6] = (bytes[6] & 0x0F) | 0x50;
       bytes[8] = (bytes[8] & 0x3F) | 0x80;
     }
     std::string hex;
-    boost::algorithm::hex_lower(bytes.data(), bytes.data() + size, std::back_inserter(hex));
+    boost::algorithm::hex_lower(bytes, std::back_inserter(hex));
     if (kind_ == HashKind::kUuid) {
       for (const std::size_t dash : {8, 13, 18, 23}) hex.insert(dash, 1, '-');
     }
@@ -70,7 +58,7 @@ class Hasher {
 
   HashKind kind_;
   XXH64_state_t xxh64_{};
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha_{nullptr, EVP_MD_CTX_free};
+  std::optional<Sha> sha_;
 };
 
 /// The hashes of one algorithm: that of the whole model, or that of each tensor in turn.

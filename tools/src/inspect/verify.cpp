@@ -11,8 +11,6 @@
 #include "inspect/stretches.h"
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/quant/codec.h"
-#include "quantmill/quant/parallel.h"
-#include "quantmill/tensor/pages.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/model/roles.h"
 
@@ -67,7 +65,7 @@ bool has_nonzero(const BlockRun& blocks, std::uint64_t first, std::uint64_t end)
   for (; first < end; first += buffer.size()) {
     const std::span values = std::span(buffer).first(std::min(buffer.size(), end - first));
     decode(blocks.type, blocks.part(first, values.size()), values);
-    if (std::ranges::count(values, 0.0F) != std::ssize(values)) return true;
+    if (std::ranges::any_of(values, [](float value) { return value != 0; })) return true;
   }
   return false;
 }
@@ -85,20 +83,25 @@ void note_nonzero(const Shape& shape, const BlockRun& blocks, std::uint64_t firs
   }
 }
 
-/// Fills in `nonzero`, and returns the first place that is not finite. The values are looked at
-/// only once, so that copying them out of the mapping would cost more than the look.
-std::optional<std::uint64_t> examine_stretch(const NamedTensor& tensor, const Stretch& stretch,
-                                             std::span<std::atomic<bool>> nonzero) {
-  const std::uint64_t offset = byte_size(tensor.type(), stretch.first);
-  const Bytes pages = tensor.stored().slice(offset, byte_size(tensor.type(), stretch.count));
-  populate_pages(pages);
-  const Bytes bytes = tensor.read(offset, pages.size());
-  const BlockRun blocks{tensor.type(), bytes.span()};
-  note_nonzero(tensor.shape(), blocks, stretch.first, stretch.count, nonzero);
+/// Fills in `nonzero`, and returns the first place that is not finite.
+std::optional<std::uint64_t> examine_stretch(const TensorSource& tensor, const Stretch& stretch,
+                                             std::span<std::atomic<bool>> nonzero,
+                                             SourceReader& reader) {
+  // Reads of 32 KiB cost a quarter more, and mapping the pages in and out costs no less.
+  constexpr std::uint64_t kReadBytes = 256 << 10;
+  const std::uint64_t step = kReadBytes / block_bytes(tensor.type()) * block_values(tensor.type());
   std::optional<std::uint64_t> not_finite;
-  if (!all_finite(blocks.type, blocks.bytes))
-    not_finite = stretch.first + find_not_finite(blocks, stretch.count);
-  release_pages_around(pages);
+  for (std::uint64_t at = 0; at < stretch.count; at += step) {
+    const std::uint64_t first = stretch.first + at;
+    const std::uint64_t count = std::min(step, stretch.count - at);
+    const SourceReader::Scratch bytes(reader, byte_size(tensor.type(), count));
+    tensor.read(first, bytes.span(), reader);
+    const BlockRun blocks{tensor.type(), bytes.span()};
+    note_nonzero(tensor.shape(), blocks, first, count, nonzero);
+    if (!not_finite && !all_finite(blocks.type, blocks.bytes)) {
+      not_finite = first + find_not_finite(blocks, count);
+    }
+  }
   return not_finite;
 }
 
@@ -138,18 +141,13 @@ Verification verify(const Model& model, int threads, const ReadProgress& progres
 
   std::vector<std::optional<std::uint64_t>> not_finite(stretches.size());
   const std::thread::id caller = std::this_thread::get_id();
-  parallel_for(stretches.size(), threads, [&](std::size_t i) {
+  ReaderPool().parallel_for(stretches.size(), threads, [&](std::size_t i, SourceReader& reader) {
     const std::size_t item = stretches[i].item;
-    not_finite[i] = examine_stretch(tensors[item], stretches[i], findings[item].nonzero);
+    not_finite[i] =
+        examine_stretch(*stored(tensors[item]), stretches[i], findings[item].nonzero, reader);
     if (progress && std::this_thread::get_id() == caller)
       progress(static_cast<double>(i) / static_cast<double>(stretches.size()));
   });
-  for (const Mapping* file : model.mappings()) {
-    // Past the end of a file that has shrunk, the rest of its last page reads as zeros.
-    const std::optional<FileStamp> now = FileStamp::of(file->path());
-    if (now && now->same_file(file->stamp()) && *now != file->stamp())
-      throw changed_error(file->path());
-  }
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     std::optional<std::uint64_t>& first = findings[stretches[i].item].first_not_finite;
     if (!first) first = not_finite[i];

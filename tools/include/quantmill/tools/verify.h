@@ -21,7 +21,7 @@ struct Verification {
   std::vector<std::string> warnings;
 };
 
-/// Reads every tensor once through its mapping, on `threads` threads (0 for the default). Throws
+/// Reads every tensor once, on `threads` threads (0 for the default). Throws
 /// kIo if a file changes meanwhile.
 Verification verify(const Model& model, int threads = 0, const ReadProgress& progress = {});
 

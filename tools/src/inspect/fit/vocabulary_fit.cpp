@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
-#include <unordered_map>
+#include <bit>
+#include <functional>
+#include <vector>
 
 #include "inspect/fit/fit.h"
 #include "model/keys.h"
@@ -48,18 +50,25 @@ void check_template(const Metadata& metadata, Verification& result) {
 }
 
 void check_token_texts(const Value& tokens, Verification& result) {
-  std::unordered_map<std::string_view, std::size_t> ids;
-  ids.reserve(tokens.size());
-  for (std::size_t id = 0; id < tokens.size(); ++id) {
+  // A map with a node for each token would take as long as reading a small model.
+  constexpr std::size_t kFree = SIZE_MAX;
+  std::vector<std::size_t> ids(std::bit_ceil(2 * tokens.size()), kFree);
+  // llama.cpp reads a token up to its first NUL, and gives each empty one a name.
+  const auto text_of = [&](std::size_t id) {
     const std::string_view whole = tokens.string_at(id);
-    // llama.cpp reads a token up to its first NUL, and gives each empty one a name.
-    const std::string_view text = whole.substr(0, whole.find('\0'));
+    return whole.substr(0, whole.find('\0'));
+  };
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    const std::string_view text = text_of(id);
     if (text.empty()) continue;
-    if (const auto [first, is_new] = ids.emplace(text, id); !is_new) {
+    std::size_t slot = std::hash<std::string_view>{}(text) & (ids.size() - 1);
+    while (ids[slot] != kFree && text_of(ids[slot]) != text) slot = (slot + 1) & (ids.size() - 1);
+    if (ids[slot] != kFree) {
       return result.errors.push_back(
-          fmt::format("tokens {} and {} are both {}, on which llama.cpp aborts", first->second, id,
+          fmt::format("tokens {} and {} are both {}, on which llama.cpp aborts", ids[slot], id,
                       Value(text).to_string()));
     }
+    ids[slot] = id;
   }
 }
 
