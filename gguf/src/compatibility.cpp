@@ -166,7 +166,10 @@ std::vector<std::string> llama_cpp_objections(const Model& model) {
                       objections);
     object_to_metadata(shard.metadata, objections);
   }
-  if (!model.metadata().contains("general.architecture")) {
+  // Other kinds of file, such as an imatrix, have no architecture.
+  const Value* kind = model.metadata().find("general.type");
+  const bool is_run = kind == nullptr || *kind == Value("model") || *kind == Value("adapter");
+  if (is_run && !model.metadata().contains("general.architecture")) {
     objections.add("a model that lacks a required key", "general.architecture");
   }
   if (model.shards().size() > 1 && !model.metadata().contains(kSplitTensorsKey)) {

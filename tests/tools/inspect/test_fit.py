@@ -193,3 +193,10 @@ def test_a_template_that_is_a_files_name(findings):
     assert findings(model) == [
         'tokenizer.chat_template is only a file\'s name: "chat_template.jinja"'
     ]
+
+
+def test_an_imatrix_of_llama_cpp_is_sound(quantmill, peer, llama, source_dir):
+    text = source_dir / "LICENSE"
+    peer("llama-imatrix", "-m", llama, "-f", text, "-c", 32, "--chunks", 2, "-t", 1, "-o", "i.gguf")
+    assert any(np.isnan(tensor.data).any() for tensor in gguf.GGUFReader("i.gguf").tensors)
+    assert quantmill("verify", "i.gguf").stdout.endswith("errors: 0, warnings: 0)\n")

@@ -9,6 +9,7 @@
 
 #include "inspect/fit/fit.h"
 #include "inspect/stretches.h"
+#include "model/keys.h"
 #include "quantmill/gguf/compatibility.h"
 #include "quantmill/quant/codec.h"
 #include "quantmill/tensor/text.h"
@@ -132,9 +133,12 @@ Verification verify(const Model& model, int threads, const ReadProgress& progres
   const std::span tensors = model.tensors();
   std::vector<TensorFindings> findings(tensors.size());
   std::vector<Stretch> stretches;
+  const bool is_imatrix = kind_of(model.metadata()) == "imatrix";
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const DType type = tensors[i].type();
     if (!is_quantized(type) && type_info(type).kind != TypeKind::kFloat) continue;
+    // llama-imatrix writes NaN for the statistics that a tensor does not have.
+    if (is_imatrix && tensors[i].name().ends_with(".stats")) continue;
     findings[i].nonzero = std::vector<std::atomic<bool>>(weight_matrices(tensors[i]));
     add_stretches(stretches, i, tensors[i].shape().elements());
   }
