@@ -34,7 +34,8 @@ Json rung_json(const Rung& rung) {
     imatrix = {{"file", use->file},
                {"dataset", use->dataset},
                {"chunks", use->chunks},
-               {"feedback", use->feedback}};
+               {"feedback", use->feedback},
+               {"in_sequence", use->in_sequence}};
   }
   Json losses = Json::array();
   for (const std::optional<RungLoss>& loss : rung.losses) {

@@ -96,7 +96,8 @@ std::string imatrix_text(const std::optional<ImatrixUse>& use) {
   if (use->chunks > 0 || !use->dataset.empty()) text += ", from";
   if (use->chunks > 0) text += fmt::format(" {} chunk{}", use->chunks, use->chunks > 1 ? "s" : "");
   if (!use->dataset.empty()) text += (use->chunks > 0 ? " of " : " ") + use->dataset;
-  return use->feedback ? text + ", with error feedback" : text;
+  if (use->feedback) text += ", with error feedback";
+  return use->in_sequence ? text + ", fitted in sequence" : text;
 }
 
 LadderTable ladder_table(const Ladder& ladder) {

@@ -19,6 +19,11 @@ std::string text_of_key(const Metadata& metadata, std::string_view key) {
   return value != nullptr && value->type() == ValueType::kString ? value->as<std::string>() : "";
 }
 
+bool is_key_true(const Metadata& metadata, std::string_view key) {
+  const Value* value = metadata.find(key);
+  return value != nullptr && *value == Value(true);
+}
+
 /// Zero unless it is a count.
 std::uint64_t count_of_key(const Metadata& metadata, std::string_view key) {
   const Value* value = metadata.find(key);
@@ -47,8 +52,8 @@ std::optional<ImatrixUse> imatrix_use_of(const Metadata& metadata) {
   ImatrixUse use{last_part_of(text_of_key(metadata, "quantize.imatrix.file")),
                  last_part_of(text_of_key(metadata, "quantize.imatrix.dataset"))};
   use.chunks = count_of_key(metadata, "quantize.imatrix.chunks_count");
-  const Value* feedback = metadata.find(kMadeFeedbackKey);
-  use.feedback = feedback != nullptr && *feedback == Value(true);
+  use.feedback = is_key_true(metadata, kMadeFeedbackKey);
+  use.in_sequence = is_key_true(metadata, kMadeInSequenceKey);
   return use;
 }
 
@@ -112,6 +117,7 @@ std::string last_part_of(std::string_view path) {
 void describe_rung(Rung& rung, const Metadata& metadata) {
   rung.model_name = text_of_key(metadata, "general.name");
   rung.recipe = recipe_of(metadata);
+  if (is_key_true(metadata, kMadePaddingKey)) rung.recipe += ", padded";
   rung.imatrix = imatrix_use_of(metadata);
 }
 
