@@ -25,10 +25,7 @@ struct Extent {
 Extent extent_of(std::int32_t type, std::int64_t rows, std::int64_t row_length) {
   // No buffer is larger, and below it no size in bytes overflows.
   constexpr std::int64_t kMaxValues = std::int64_t{1} << 56;
-  const TypeInfo* info = find_type(type);
-  if (info == nullptr) {
-    throw Error(ErrorCode::kUnknownType, fmt::format("{} is not the id of a live GGUF type", type));
-  }
+  const TypeInfo* info = &live_type(type);
   std::int64_t count = 0;
   if (rows < 0 || row_length < 0 || __builtin_mul_overflow(rows, row_length, &count) ||
       count > kMaxValues) {
