@@ -8,6 +8,7 @@ option(QUANTMILL_BUILD_TOOLS "Build the exchange and tools layers and the comman
 option(QUANTMILL_BUILD_PYTHON "Build the Python module" OFF)
 option(QUANTMILL_BUILD_TESTS "Build the tests and the examples" OFF)
 option(QUANTMILL_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(QUANTMILL_BUNDLE "Compile the dependencies too, from Debian 12's sources" OFF)
 option(QUANTMILL_WERROR "Treat warnings as errors" OFF)
 set(QUANTMILL_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
@@ -17,6 +18,9 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+if(QUANTMILL_BUNDLE)
+  include(cmake/Bundle.cmake)
+endif()
 
 add_subdirectory(tensor)
 add_subdirectory(gguf)

@@ -10,6 +10,8 @@ if(WIN32)
   # A unity build must keep the macros of windows.h from the other sources, and from Boost.
   set_source_files_properties(${system_sources} PROPERTIES UNITY_GROUP windows)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP common)
+  set_source_files_properties(src/os/windows/fma.cpp src/os/windows/utf8_paths.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   file(GLOB system_sources CONFIGURE_DEPENDS src/os/posix/*.cpp)
   if(APPLE)
@@ -28,4 +30,7 @@ target_link_libraries(quantmill_tensor PRIVATE $<BUILD_INTERFACE:Boost::headers>
 if(WIN32)
   set_target_properties(quantmill_tensor PROPERTIES UNITY_BUILD_MODE GROUP)
   target_compile_definitions(quantmill_tensor PRIVATE NOMINMAX)
+  # See utf8_paths.cpp.
+  target_link_options(quantmill_tensor INTERFACE
+    LINKER:--wrap=_ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_)
 endif()

@@ -40,6 +40,8 @@ if(APPLE OR WIN32)
   list(APPEND objects quantmill_c ${layers})
   list(TRANSFORM objects REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
   add_library(quantmill_static STATIC ${objects})
+  target_link_options(quantmill_static INTERFACE
+    $<TARGET_PROPERTY:quantmill_tensor,INTERFACE_LINK_OPTIONS>)
 else()
   # An archive has no list of exports. So everything is first linked into one object, in which all
   # other names are then made local. Dissolving the groups of inline functions keeps a later link

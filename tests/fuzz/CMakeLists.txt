@@ -1,6 +1,6 @@
 # Each NAME.cpp here is a libFuzzer target, which `run` builds as bin/fuzz-NAME. Other builds only
 # compile them, so that warnings and clang-tidy reach them.
-if(NOT TARGET quantmill::tools)
+if(NOT TARGET quantmill::tools OR WIN32)
   return()
 endif()
 

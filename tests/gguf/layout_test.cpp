@@ -33,7 +33,7 @@ TEST(Layout, RefusesWhatCouldNotBeReadBack) {
   EXPECT_TRUE(
       refused({{"t", DType::I8, {}}, {"t", DType::I8, {}}}, ErrorCode::kMalformed, "twice"));
   EXPECT_TRUE(refused({{std::string(4097, 't'), DType::I8, {}}}, ErrorCode::kLimit, "name"));
-  EXPECT_TRUE(refused({{"t", DType::I8, {1UL << 62}}}, ErrorCode::kLimit, "size of the file"));
+  EXPECT_TRUE(refused({{"t", DType::I8, {1ULL << 62}}}, ErrorCode::kLimit, "size of the file"));
 }
 
 TEST(Layout, LaterShardsKeepOnlyTheAlignment) {

@@ -125,7 +125,7 @@ TEST(Model, OpensAtAnOffsetAndItsTensorsOutliveIt) {
   EXPECT_TRUE(tensor == source.tensor());
   EXPECT_TRUE(throws(ErrorCode::kTruncated, "at byte 3",
                      [&] { Model::open_at(path, 3, bytes.size() - 1); }));
-  EXPECT_TRUE(throws(ErrorCode::kOutOfRange, "has only", [&] { Model::open_at(path, 3, -1UL); }));
+  EXPECT_TRUE(throws(ErrorCode::kOutOfRange, "has only", [&] { Model::open_at(path, 3, -1ULL); }));
   EXPECT_TRUE(throws(ErrorCode::kIo, "No such file", [&] { Model::open(folder.path("none")); }));
 }
 

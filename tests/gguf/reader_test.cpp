@@ -109,7 +109,7 @@ TEST(Reader, TakesAnyLegalAlignmentOfAnyIntegerType) {
     file.tensor("t", {}, DType::I8, alignment).pad(alignment).zeros(alignment).raw("x");
     EXPECT_EQ(*file.open().tensor("t").bytes().data(), std::byte{'x'});
   }
-  for (const std::int64_t alignment : {0L, -32L, 3L, 12L, 1L << 32}) {
+  for (const std::int64_t alignment : {0LL, -32LL, 3LL, 12LL, 1LL << 32}) {
     EXPECT_TRUE(refused(RawFile().start(0, 1).key(kAlignmentKey, ValueType::kI64).put(alignment),
                         ErrorCode::kMalformed, kAlignmentKey));
   }
@@ -163,8 +163,8 @@ TEST(Reader, RefusesAHeaderOfMoreThanOneGibibyte) {
   const std::string path =
       folder.write("m.gguf", bytes_of(RawFile().start(0, 2).content + array("a")));
   std::filesystem::resize_file(path, std::filesystem::file_size(path) + (512 << 20));
-  std::ofstream(path, std::ios::app) << array("b");
-  std::filesystem::resize_file(path, 2UL << 30);
+  std::ofstream(path, std::ios::app | std::ios::binary) << array("b");
+  std::filesystem::resize_file(path, 2ULL << 30);
   EXPECT_TRUE(throws(ErrorCode::kLimit, "size of the header", [&] { Model::open(path); }));
 }
 
@@ -173,8 +173,8 @@ TEST(Reader, RefusesBrokenTables) {
     return RawFile().start(1, 0).tensor("t", dims, type, offset).pad().zeros(128);
   };
   EXPECT_TRUE(refused(one({1}, DType::F32, 4), ErrorCode::kMalformed, "alignment"));
-  EXPECT_TRUE(refused(one({8}, DType::F32, -32UL), ErrorCode::kMalformed, "beyond the end"));
-  EXPECT_TRUE(refused(one({1UL << 62}, DType::F32, 0), ErrorCode::kBadShape, "overflows"));
+  EXPECT_TRUE(refused(one({8}, DType::F32, -32ULL), ErrorCode::kMalformed, "beyond the end"));
+  EXPECT_TRUE(refused(one({1ULL << 62}, DType::F32, 0), ErrorCode::kBadShape, "overflows"));
   EXPECT_TRUE(refused(one({16, 2}, DType::Q4_0, 0), ErrorCode::kBadShape, "block of 32"));
   EXPECT_TRUE(
       refused(RawFile().start(0, 1).key("k", ValueType{13}), ErrorCode::kMalformed, "type 13"));

@@ -28,6 +28,9 @@ class CpuQuotaTest : public testing::Test {
 };
 
 TEST_F(CpuQuotaTest, TheLeastOfNestedGroupsHolds) {
+#ifdef _WIN32
+  GTEST_SKIP() << "no name may have a colon";
+#endif
   EXPECT_EQ(cpu_quota(root_), std::nullopt);
   put("proc/self/mountinfo",
       "22 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"

@@ -16,6 +16,10 @@ if(TARGET quantmill::calibrate)
   target_link_libraries(runner_probe PRIVATE quantmill::calibrate fmt::fmt)
 endif()
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
 # It is preloaded into programs, so it takes neither their sanitizers nor hidden visibility.
 add_library(faults MODULE faults/faults.cpp)
 target_compile_features(faults PRIVATE cxx_std_20)

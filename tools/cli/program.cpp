@@ -10,6 +10,7 @@
 #include "commands/commands.h"
 #include "console/console.h"
 #include "console/console_flags.h"
+#include "quantmill/os/program.h"
 #include "quantmill/os/streams.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tools/text/choices.h"
@@ -35,6 +36,7 @@ std::vector<std::string> reversed_arguments(std::vector<std::string> words) {
 /// Parses the arguments, which may already read files. Returns false if they only asked for the
 /// help or the version.
 bool parse_arguments(CLI::App& app, const std::vector<std::string>& words) {
+  app.allow_windows_style_options(false);  // There, CLI11 would take "/x" for a flag.
   try {
     app.parse(reversed_arguments(words));
     return true;
@@ -112,7 +114,7 @@ int run_program(int argc, char** argv, const Means& means) noexcept {
   reserve_standard_streams();
   try {
     try {
-      const std::vector<std::string> arguments(argv, argv + argc);
+      const std::vector<std::string> arguments = command_line_of(argc, argv);
       open_console(apparent_console_mode(std::span(arguments).subspan(1)));
       const int status = dispatch(arguments, means);
       return std::max(close_console(), status);

@@ -49,7 +49,8 @@ Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& 
   output.replace = options.force ? Replace::kAnyFile : Replace::kNothing;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     add_shard(plan, model, shards[i], i == 0 ? metadata : shards[i].metadata,
-              shards.size() == 1 ? output.name : ShardName{output.name, i, shards.size()}.path());
+              shards.size() == 1 ? output.name
+                                 : ShardName{output.name.string(), i, shards.size()}.path());
   }
   return finished(std::move(plan));
 }

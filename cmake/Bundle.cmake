@@ -1,0 +1,80 @@
+# For a toolchain that cannot link the system's libraries, on a Debian 12 host. This stands in for
+# each find_package(): with the host's headers where a library has no more, and otherwise by
+# compiling it along with quantmill.
+cmake_minimum_required(VERSION 3.24)
+
+set(cache $ENV{HOME}/.cache/quantmill)
+if(DEFINED ENV{QUANTMILL_CACHE})
+  set(cache $ENV{QUANTMILL_CACHE})
+endif()
+set(bundled_sources ${cache}/debian-12-sources)
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-sources ${bundled_sources}
+                COMMAND_ERROR_IS_FATAL ANY)
+
+# The compiler must see none of the host's other headers.
+set(bundled_headers ${PROJECT_BINARY_DIR}/bundled)
+file(MAKE_DIRECTORY ${bundled_headers})
+foreach(name boost CLI fast_float fmt nlohmann protozero rapidjson xsimd xxhash.h)
+  if(NOT EXISTS /usr/include/${name})
+    message(FATAL_ERROR "/usr/include/${name} is missing; scripts/quickstart installs it")
+  endif()
+  file(CREATE_LINK /usr/include/${name} ${bundled_headers}/${name} SYMBOLIC)
+endforeach()
+foreach(name FAST_FLOAT PROTOZERO RAPIDJSON)
+  set(${name}_INCLUDE_DIR ${bundled_headers})
+endforeach()
+
+# Has find_package(<package>) give <target>, which links the further arguments.
+function(quantmill_stand_in package target)
+  string(TOLOWER ${package} stem)
+  file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/${stem}-config.cmake)
+  file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/${stem}-config-version.cmake
+       "set(PACKAGE_VERSION_COMPATIBLE TRUE)\n")
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${bundled_headers})
+  target_link_libraries(${target} INTERFACE ${ARGN})
+endfunction()
+
+# Makes the static library bundled_<name> of the sources that match the further arguments.
+function(quantmill_bundle name headers)
+  file(GLOB sources ${ARGN})
+  add_library(bundled_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(bundled_${name} SYSTEM PUBLIC ${headers})
+  target_compile_options(bundled_${name} PRIVATE -w $<$<CONFIG:Release>:-O2>)
+  set_target_properties(bundled_${name} PROPERTIES
+    CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+quantmill_stand_in(Boost Boost::headers)
+# Boost 1.74 would use what libc++ has since removed.
+target_compile_definitions(Boost::headers INTERFACE BOOST_NO_CXX98_FUNCTION_BASE)
+quantmill_stand_in(CLI11 CLI11::CLI11)
+quantmill_stand_in(nlohmann_json nlohmann_json::nlohmann_json)
+quantmill_stand_in(xsimd xsimd)
+quantmill_stand_in(fmt fmt::fmt)
+target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+
+set(RE2_INCLUDE_DIR ${bundled_sources}/re2)
+quantmill_bundle(re2 ${RE2_INCLUDE_DIR} ${RE2_INCLUDE_DIR}/re2/*.cc
+                 ${RE2_INCLUDE_DIR}/util/rune.cc ${RE2_INCLUDE_DIR}/util/strutil.cc)
+set(clashing dfa nfa onepass prefilter prefilter_tree)
+list(TRANSFORM clashing REPLACE "(.+)" "${RE2_INCLUDE_DIR}/re2/\\1.cc")
+set_source_files_properties(${clashing} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(bundled_re2 PRIVATE NOMINMAX)
+quantmill_stand_in(re2 re2::re2 bundled_re2)
+set(RE2_LIBRARY re2::re2)
+
+quantmill_bundle(yaml ${bundled_sources}/yaml-cpp/include ${bundled_sources}/yaml-cpp/src/*.cpp)
+target_compile_definitions(bundled_yaml PUBLIC YAML_CPP_STATIC_DEFINE)
+quantmill_stand_in(yaml-cpp yaml-cpp bundled_yaml)
+set(YAML_CPP_LIBRARIES yaml-cpp)
+
+if(QUANTMILL_BUILD_TESTS)
+  file(CREATE_LINK /usr/include/dlpack ${bundled_headers}/dlpack SYMBOLIC)
+  set(gtest /usr/src/googletest/googletest)
+  quantmill_bundle(gtest ${gtest}/include ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)
+  target_include_directories(bundled_gtest PRIVATE ${gtest})
+  target_compile_options(bundled_gtest PRIVATE -O0)
+  quantmill_stand_in(GTest GTest::gtest_main bundled_gtest)
+endif()
