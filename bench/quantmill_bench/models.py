@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,16 +38,16 @@ def infer(program: str, *args: str | int | Path) -> str:
     return result.stdout + result.stderr
 
 
-def skeleton(shape: str, layers: int | None = None) -> tuple[Path, Path]:
+def skeleton(shape: str, layers: int | None = None, flags: Sequence[str] = ()) -> tuple[Path, Path]:
     """A model of this shape with random weights, and an importance matrix for it."""
     script = ROOT / "tests/generators/make_skeleton.py"
     depth: Command = ["--layers", layers] if layers else []
 
     def make(path: Path) -> None:
         imatrix = path.with_suffix(".imatrix.gguf")
-        run([sys.executable, script, shape, path, "--random", "--imatrix", imatrix, *depth])
+        run([sys.executable, script, shape, path, "--random", "--imatrix", imatrix, *depth, *flags])
 
-    name = f"{shape}-{layers}-layers" if layers else shape
+    name = (f"{shape}-{layers}-layers" if layers else shape) + "".join(flags)
     model = cached_file(f"models/{name}.gguf", [script, script.with_name("shapes.json")], make)
     return model, model.with_suffix(".imatrix.gguf")
 
@@ -68,6 +67,10 @@ def repeated_sentence() -> Path:
     """The worst text to calibrate on."""
     text = "The quick brown fox jumps over the lazy dog. " * 10_000
     return cached_file("models/repeated.txt", [text], lambda path: path.write_text(text))
+
+
+def runner_sources(*folders: str) -> list[Path]:
+    return sorted(file for name in folders for file in (ROOT / "tools/runner/src" / name).iterdir())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -156,8 +159,7 @@ class RealModel:
         narrower: Command = ["--width", width] if width else []
         arguments = [*self.calibrate_arguments(texts), *narrower]
         # The program itself changes with every kernel, so the sources of its method stand for it.
-        folders = [ROOT / "tools/runner/src" / name for name in ("calibration", "corpus")]
-        sources = sorted(file for folder in folders for file in folder.iterdir())
+        sources = runner_sources("calibration", "corpus", "factoring", "stages")
         return cached_file(
             f"models/{self.name}.{texts}{width or ''}.gguf",
             [peer_version(), *sources, *arguments],
@@ -165,10 +167,13 @@ class RealModel:
         )
 
     def own_imatrix(self) -> Path:
-        """A plain imatrix of the model's own text: that calibration without its companion."""
-        whole = self.calibration("own")
-        name = f"models/{self.name}.own-plain.gguf"
-        return cached_file(name, [whole], lambda path: shutil.copy(whole, path))
+        """A plain imatrix of the same own text as the calibration has."""
+        arguments = [*self.calibrate_arguments("own"), "--imatrix-only"]
+        return cached_file(
+            f"models/{self.name}.own-plain.gguf",
+            [peer_version(), *runner_sources("corpus"), *arguments],
+            lambda path: run([QUANTMILL, *arguments, "-o", path]),
+        )
 
     def judged(self, files: Sequence[Path], text: str) -> list[Row]:
         """What `quantmill eval` says of each file. Equal bytes are judged only once."""

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <memory>
 #include "flags.h"
 #include "quantmill/os/signals.h"
 #include "quantmill/tools/text/sizes.h"
@@ -16,25 +17,42 @@ void add_calibration_flags(CLI::App& app, CalibrateOptions& options) {
   app.add_flag("--text-only", options.text_only, "Do not mix the model's own text into the texts");
   add_valued(app, "--seed", "N", "Of the model's own text (default: 0)",
              [&](const std::string& text) { options.seed = parse_count("--seed", text, 0); });
-  add_valued(app, "--width", "N", "The most columns that feed errors to each other (default: 4096)",
+  add_valued(app, "--width", "N", "The most columns that feed errors to each other (default: all)",
              [&](const std::string& text) { options.width = parse_count("--width", text, 0); });
-  add_valued(app, "--max-memory", "SIZE", "Narrow the width until the moments fit (default: 4GiB)",
+  add_valued(app, "--max-memory", "SIZE", "Use fewer columns and tokens to fit it (default: 16GiB)",
              [&](const std::string& size) { options.max_memory = parse_size(size); });
+  app.add_flag("!--no-losses", options.losses,
+               "Do not measure what each matrix loses, for size targets");
   add_gpu_flags(app, options.runner);
 }
 
-void calibrate_with_bar(const Invocation& invocation, CalibrateOptions options) {
+namespace {
+
+/// Lets `progress` draw a bar, which is gone by the time that `write` is called.
+void add_bar(std::string_view stage, std::function<void(const Progress&)>& progress,
+             std::function<void(const Plan&)>& write) {
   defer_stop_signals();
-  std::optional<ProgressBar> bar(std::in_place, "calibrate");
-  options.progress = [&](const Progress& now) {
+  const auto bar = std::make_shared<std::optional<ProgressBar>>(std::in_place, stage);
+  progress = [bar](const Progress& now) {
     if (stop_was_requested()) throw Error(ErrorCode::kInterrupted, "interrupted");
-    if (bar) bar->show(now);
+    if (*bar) (*bar)->show(now);
   };
-  options.write = [&bar, write = options.write](const Plan& plan) {
-    bar.reset();
-    write(plan);
+  write = [bar, given = write](const Plan& plan) {
+    bar->reset();
+    given(plan);
   };
+}
+
+}  // namespace
+
+void calibrate_with_bar(const Invocation& invocation, CalibrateOptions options) {
+  add_bar("calibrate", options.progress, options.write);
   invocation.means.calibrate(options);
+}
+
+void fit_with_bar(const Invocation& invocation, const Plan& plan, SequenceOptions options) {
+  add_bar("fit", options.calibration.progress, options.write);
+  invocation.means.fit_in_sequence(plan, options);
 }
 
 }  // namespace quantmill::cli

@@ -19,6 +19,8 @@ def calibrate(
     seed: int | None = None,
     width: int | None = None,
     max_memory: Size | None = None,
+    no_losses: bool = False,
+    imatrix_only: bool = False,
     save_text: Path | None = None,
     lora: Adapter | Sequence[Adapter] = (),
     override_kv: Sequence[str] = (),

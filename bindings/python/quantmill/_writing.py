@@ -25,6 +25,8 @@ _CALIBRATION_OPTIONS = (
     "seed",
     "width",
     "max_memory",
+    "no_losses",
+    "no_sequence",
     "gpu_layers",
     "cpu_moe",
 )
@@ -139,6 +141,8 @@ def quantize(
     seed: int | None = None,
     width: int | None = None,
     max_memory: Size | None = None,
+    no_losses: bool = False,
+    no_sequence: bool = False,
     gpu_layers: GpuLayers | None = None,
     cpu_moe: bool = False,
 ) -> Result:

@@ -106,7 +106,7 @@ def test_experts_with_few_tokens_or_none_get_plain_importance(
     causes = {
         matrix["index"]: matrix["why"]
         for matrix in json.loads(result.stdout)["calibration"]["without_feedback"]
-        if matrix["tensor"] == "blk.0.ffn_up_exps.weight"
+        if matrix["tensor"] == "blk.0.ffn_down_exps.weight"
     }
     for expert, count in enumerate(counts):
         assert (causes.get(expert) == "no token came") == (count == 0)
@@ -124,11 +124,34 @@ def test_experts_with_few_tokens_or_none_get_plain_importance(
     peer("llama-perplexity", "-m", "q.gguf", *flags, env=ONE_THREAD)
 
 
-def test_a_memory_limit_narrows_the_panels_and_drops_the_experts(calibrate, moe, text):
-    result = calibrate(moe, text, "c.gguf", "--chunks", 2, "--max-memory", "3MiB")
-    assert "(the moments do not fit --max-memory): blk.0.ffn_" in result.stdout
-    assert Path("c.feedback.gguf").stat().st_size < 2 << 20
-    assert "--max-memory" in calibrate(moe, text, "d.gguf", "--max-memory", 1000, status=1).stderr
+def widths_in(companion):
+    tensors = tensors_of(companion)
+    return {int(w) for name in tensors if name.endswith(".widths") for w in tensors[name].data}
+
+
+def test_a_memory_limit_narrows_the_panels(calibrate, llama, text):
+    calibrate(llama, text, "wide.gguf", "--chunks", 2)
+    calibrate(llama, text, "narrow.gguf", "--chunks", 2, "--max-memory", "3MiB")
+    assert max(widths_in("narrow.feedback.gguf")) == 256 < max(widths_in("wide.feedback.gguf"))
+    assert "--max-memory" in calibrate(llama, text, "d.gguf", "--max-memory", 1000, status=1).stderr
+
+
+def test_experts_that_share_their_input_get_feedback_from_few_tokens(calibrate, moe):
+    said = json.loads(calibrate(moe, None, "c.gguf", "--chunks", 3, "--json").stdout)
+    causes = {(it["tensor"], it["why"]) for it in said["calibration"]["without_feedback"]}
+    assert ("blk.0.ffn_down_exps.weight", "too few tokens came") in causes
+    assert ("blk.0.ffn_up_exps.weight", "too few tokens came") not in causes
+
+
+def test_imatrix_only_writes_the_same_sums_and_nothing_else(calibrate, llama, text, imatrix):
+    said = json.loads(calibrate(llama, text, "plain.gguf", "--imatrix-only", "--json").stdout)
+    assert said["calibration"]["own_tokens"] == 0
+    assert not Path("plain.feedback.gguf").exists()
+    assert "quantmill.loss.weights" in keys_of(imatrix).keys() - keys_of("plain.gguf").keys()
+    # One sums whole runs of the model, and the other runs it in stages.
+    staged = tensors_of(imatrix)
+    for name, tensor in tensors_of("plain.gguf").items():
+        np.testing.assert_allclose(staged[name].data, tensor.data, rtol=1e-3)
 
 
 def test_text_from_windows_gives_the_same_files(calibrate, llama, text, calibrated_llama):

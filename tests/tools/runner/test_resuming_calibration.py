@@ -13,7 +13,9 @@ import pytest
 from model_files import contents
 
 FLAGS = ["--text-only", "--save-text", "own.jsonl", "--json"]
-STATE = Path("c.unfinished.gguf")
+STATE = Path("c.unfinished")
+SUMS = STATE / "sums.quantmill-piece"
+FEEDBACK = STATE / "feedback-1-0.quantmill-piece"
 
 
 @pytest.fixture(scope="module")
@@ -42,18 +44,18 @@ def unbroken(finish, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cut_short(quantmill_path, finish, llama, long_text):
-    """cut_short(folder, signal): sends that once a state is saved, and returns standard error."""
+    """cut_short(folder, signal): sends that once two stages are saved; returns stderr."""
 
     def run(folder, number):
         words = [quantmill_path, "calibrate", llama, long_text, "-o", "c.gguf", "-c", 64, "-t", 1]
         command = [str(word) for word in words + FLAGS]
         with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
-            # Saves are seconds apart, so a fast machine must be held back to make one.
-            while process.poll() is None and not (folder / STATE).exists():
+            # A fast machine must be held back, or it would finish first.
+            while process.poll() is None and not (folder / FEEDBACK).exists():
                 process.send_signal(signal.SIGCONT)
                 time.sleep(0.02)
                 process.send_signal(signal.SIGSTOP)
-                time.sleep(0.2)
+                time.sleep(0.002)
             process.send_signal(number)
             process.send_signal(signal.SIGCONT)
             errors = process.communicate(timeout=60)[1]
@@ -73,7 +75,7 @@ def state_of_a_killed_run(cut_short, tmp_path_factory):
 
 @pytest.fixture
 def state(state_of_a_killed_run):
-    shutil.copy(state_of_a_killed_run, STATE)
+    shutil.copytree(state_of_a_killed_run, STATE)
 
 
 def test_after_a_kill(finish, state, unbroken, tmp_path):
@@ -89,23 +91,23 @@ def test_after_a_request_to_stop(cut_short, finish, unbroken, tmp_path):
     assert files == unbroken
 
 
-@pytest.mark.parametrize("damage", ["cut", "value", "steps"])
-def test_a_damaged_state_is_not_used(finish, state, unbroken, tmp_path, damage):
+@pytest.mark.parametrize("piece", [SUMS, FEEDBACK])
+@pytest.mark.parametrize("damage", ["cut", "value"])
+def test_a_damaged_piece_is_not_used(finish, state, unbroken, tmp_path, damage, piece):
     if damage == "cut":
-        os.truncate(STATE, STATE.stat().st_size // 2)
-    elif damage == "value":
-        max(gguf.GGUFReader(STATE, "r+").tensors, key=lambda t: t.n_bytes).data[1001] ^= 1
+        os.truncate(piece, piece.stat().st_size // 2)
     else:
-        gguf.GGUFReader(STATE, "r+").fields["quantmill.state.steps"].parts[-1][0] += 1
+        largest = max(gguf.GGUFReader(piece, "r+").tensors, key=lambda tensor: tensor.n_bytes)
+        largest.data.view("uint8")[101] ^= 1
     said, files = finish(tmp_path)
-    assert said["warnings"] == [f"{STATE} was damaged, so the calibration began anew"]
+    assert said["warnings"] == [f"{piece} was damaged, so its work was done again"]
     assert files == unbroken
 
 
 def test_the_state_of_other_options_is_not_used(finish, state, tmp_path):
-    said, files = finish(tmp_path, "--seed", 1)
+    said, _ = finish(tmp_path, "--seed", 1)
     assert said["calibration"]["resumed_tokens"] == 0
-    assert STATE.name not in files
+    assert not STATE.exists()
 
 
 def test_the_state_stays_until_the_outputs_are_in_place(calibrate, fault, state, llama, long_text):
@@ -115,5 +117,12 @@ def test_the_state_stays_until_the_outputs_are_in_place(calibrate, fault, state,
 
 def test_another_file_of_that_name_is_kept(calibrate, llama):
     STATE.write_text("notes")
-    assert "--force" in calibrate(llama, None, "c.gguf", status=1).stderr
+    assert "move the file away" in calibrate(llama, None, "c.gguf", status=1).stderr
     assert STATE.read_text() == "notes"
+
+
+def test_other_files_in_a_folder_of_that_name_are_kept(calibrate, llama):
+    STATE.mkdir()
+    (STATE / "notes.txt").write_text("notes")
+    calibrate(llama, None, "c.gguf", "--chunks", 2)
+    assert contents(STATE) == {"notes.txt": b"notes"}

@@ -34,6 +34,8 @@ Action define_calibrate(CLI::App& app) {
       ->type_name("FILE")
       ->required();
   add_calibration_flags(app, *options);
+  app.add_flag("--imatrix-only", options->imatrix_only,
+               "Write only what llama-imatrix would: no feedback and no losses");
   app.add_option("--save-text", options->save_text, "Write the model's own text, as JSON Lines")
       ->type_name("FILE");
   add_runnable_flags(app, options->source);

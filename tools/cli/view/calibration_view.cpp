@@ -35,8 +35,13 @@ void print_calibration(const Invocation& invocation, const CalibrationSummary& s
       summary.resumed_tokens > 0
           ? fmt::format(", with {} from an earlier run", summary.resumed_tokens)
           : "");
-  fmt::print("{} of {} matrices have error feedback.\n",
-             summary.matrices - summary.without_feedback.size(), summary.matrices);
+  if (summary.measured_tensors > 0) {
+    fmt::print("Measured what {} tensors lose; together they lose {:.2f} times their sum.\n",
+               summary.measured_tensors, summary.additivity);
+  }
+  if (summary.matrices > 0)
+    fmt::print("{} of {} matrices have error feedback.\n",
+               summary.matrices - summary.without_feedback.size(), summary.matrices);
   std::map<std::string, std::vector<std::string>> by_cause;
   for (const CalibrationSummary::Matrix& matrix : summary.without_feedback) {
     by_cause[matrix.why].push_back(
@@ -58,12 +63,15 @@ JsonAddition calibration_json(const Invocation& invocation, const CalibrationSum
     Json unreached = Json::array();
     for (const std::string& tensor : summary.unreached)
       unreached.push_back({{"tensor", tensor}, {"why", kWhyUnreached}});
-    whole["calibration"] = {{"text_tokens", summary.text_tokens},
-                            {"own_tokens", summary.own_tokens},
-                            {"resumed_tokens", summary.resumed_tokens},
-                            {"matrices", summary.matrices},
-                            {"without_feedback", std::move(without_feedback)},
-                            {"unreached", std::move(unreached)}};
+    whole["calibration"] = {
+        {"text_tokens", summary.text_tokens},
+        {"own_tokens", summary.own_tokens},
+        {"resumed_tokens", summary.resumed_tokens},
+        {"matrices", summary.matrices},
+        {"measured_tensors", summary.measured_tensors},
+        {"additivity", summary.measured_tensors > 0 ? Json(summary.additivity) : Json()},
+        {"without_feedback", std::move(without_feedback)},
+        {"unreached", std::move(unreached)}};
   };
 }
 

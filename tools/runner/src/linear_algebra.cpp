@@ -33,6 +33,15 @@ void set_blas_threads(int threads) {
   omp_set_num_threads(usual);
 }
 
+void solve_lower(const char* transpose, std::span<const float> square, std::size_t size,
+                 std::span<float> vectors) {
+  const int n = static_cast<int>(size);
+  const int count = static_cast<int>(vectors.size() / size);
+  const float one = 1;
+  strsm_("L", "L", transpose, "N", &n, &count, &one, square.data(), &n, vectors.data(), &n, 1, 1, 1,
+         1);
+}
+
 }  // namespace
 
 // This runs between libllama's operations. Idle threads spin for a while, so a pool of the BLAS's
@@ -41,6 +50,14 @@ void set_blas_threads(int threads) {
 int share_blas(int threads) {
   set_blas_threads(1);
   return std::min(threads, kMostCallers);
+}
+
+BlasThreads::BlasThreads(int threads, std::size_t size) : is_raised_(threads > 1 && size >= 2048) {
+  if (is_raised_) set_blas_threads(threads);
+}
+
+BlasThreads::~BlasThreads() {
+  if (is_raised_) set_blas_threads(1);
 }
 
 void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
@@ -57,14 +74,17 @@ void multiply_rows(const StridedRows& left, const StridedRows& right, float* pro
          products, &products_stride, 1, 1);
 }
 
-void add_outer_products(const StridedRows& rows, std::size_t columns, float* sums) {
-  const int height = static_cast<int>(rows.length);
-  const int width = static_cast<int>(columns);
-  const int count = static_cast<int>(rows.count);
-  const int stride = static_cast<int>(rows.stride);
+void add_outer_products(const StridedRows& left, const StridedRows& right, float* sums,
+                        std::size_t stride) {
+  const int height = static_cast<int>(left.length);
+  const int width = static_cast<int>(right.length);
+  const int count = static_cast<int>(left.count);
+  const int left_stride = static_cast<int>(left.stride);
+  const int right_stride = static_cast<int>(right.stride);
+  const int sums_stride = static_cast<int>(stride);
   const float one = 1;
-  sgemm_("N", "T", &height, &width, &count, &one, rows.values, &stride, rows.values, &stride, &one,
-         sums, &height, 1, 1);
+  sgemm_("N", "T", &height, &width, &count, &one, left.values, &left_stride, right.values,
+         &right_stride, &one, sums, &sums_stride, 1, 1);
 }
 
 bool factor_cholesky(std::span<float> square, std::size_t size) {
@@ -75,10 +95,12 @@ bool factor_cholesky(std::span<float> square, std::size_t size) {
 }
 
 void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors) {
-  const int n = static_cast<int>(size);
-  const int count = static_cast<int>(vectors.size() / size);
-  const float one = 1;
-  strsm_("L", "L", "N", "N", &n, &count, &one, square.data(), &n, vectors.data(), &n, 1, 1, 1, 1);
+  solve_lower("N", square, size, vectors);
+}
+
+void solve_transposed_triangle(std::span<const float> square, std::size_t size,
+                               std::span<float> vectors) {
+  solve_lower("T", square, size, vectors);
 }
 
 bool invert_unit_triangle(std::span<float> square, std::size_t size) {

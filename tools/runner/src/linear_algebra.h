@@ -18,19 +18,37 @@ struct StridedRows {
 /// Makes the BLAS work on its caller's thread, and returns how many of `threads` may then call it.
 int share_blas(int threads);
 
+/// Lets the BLAS use this many threads of its own while it lives, if a square is large enough to be
+/// worth waking them. No other thread may call the BLAS meanwhile, unless `threads` is 1.
+class BlasThreads {
+ public:
+  BlasThreads(int threads, std::size_t size);
+  ~BlasThreads();
+  BlasThreads(const BlasThreads&) = delete;
+  BlasThreads& operator=(const BlasThreads&) = delete;
+
+ private:
+  bool is_raised_;
+};
+
 /// Writes the dot product of row i of `left` and row j of `right` to products[i·stride + j].
 /// It leaves the number of threads as it is.
 void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
                    std::size_t stride);
 
-/// Adds x[i]·x[j] of each row x to sums[j·rows.length + i], for j below `columns`.
-void add_outer_products(const StridedRows& rows, std::size_t columns, float* sums);
+/// Adds x[i]·y[j] to sums[j·stride + i], for each row x of `left` and the same row y of `right`.
+void add_outer_products(const StridedRows& left, const StridedRows& right, float* sums,
+                        std::size_t stride);
 
 /// Replaces H by the L of H = L·Lᵀ. False if H is not positive definite.
 bool factor_cholesky(std::span<float> square, std::size_t size);
 
 /// Replaces each x of `vectors` by the y of L·y = x.
 void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors);
+
+/// The same for Lᵀ·y = x.
+void solve_transposed_triangle(std::span<const float> square, std::size_t size,
+                               std::span<float> vectors);
 
 /// Inverts a triangle in place, taking its diagonal for ones.
 bool invert_unit_triangle(std::span<float> square, std::size_t size);

@@ -176,8 +176,9 @@ double RoundingTrial::squared_input_error(DType type) const noexcept {
          static_cast<double>(rows_);
 }
 
-std::optional<double> RoundingTrial::squared_error(DType type, Effort effort) const {
-  const bool fed_back = !pivots_.empty() && takes_feedback(type);
+std::optional<RoundingError> RoundingTrial::error(DType type, Effort effort,
+                                                  bool with_any_feedback) const {
+  const bool fed_back = with_any_feedback && !pivots_.empty() && takes_feedback(type);
   const std::vector<float>& weights = !fed_back            ? importance_
                                       : has_codebook(type) ? joint_pivots_
                                                            : pivots_;
@@ -193,7 +194,10 @@ std::optional<double> RoundingTrial::squared_error(DType type, Effort effort) co
   decode(type, blocks, decoded);
   Distortion distortion;
   distortion.add(values_, decoded, weights);
-  return distortion.squared_error / static_cast<double>(rows_);
+  Distortion unweighted;
+  unweighted.add(values_, decoded);
+  const auto rows = static_cast<double>(rows_);
+  return RoundingError{distortion.squared_error / rows, unweighted.squared_error / rows};
 }
 
 }  // namespace quantmill

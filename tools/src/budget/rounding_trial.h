@@ -10,6 +10,12 @@
 
 namespace quantmill {
 
+/// Squared errors of a row.
+struct RoundingError {
+  double in_products;  ///< With a typical input.
+  double in_lookups;   ///< Of its values, all alike.
+};
+
 /// Some rows of a tensor, with the weight of each value. All sums are means for one row, and are
 /// the same on every machine.
 class RoundingTrial {
@@ -17,9 +23,14 @@ class RoundingTrial {
   /// `importance` is null or fits the tensor, which has elements. Throws kNotFinite and kIo.
   RoundingTrial(const TensorSource& source, const Importance* importance);
 
-  /// The squared error of a row's product with a typical input, after any error feedback. Empty if
-  /// the values are too large for the type, whose blocks must divide the rows.
-  std::optional<double> squared_error(DType type, Effort effort) const;
+  /// Empty if the values are too large for the type, whose blocks must divide the rows.
+  std::optional<RoundingError> error(DType type, Effort effort, bool with_any_feedback) const;
+
+  /// The squared error of a row's product with a typical input, after any error feedback.
+  std::optional<double> squared_error(DType type, Effort effort) const {
+    const std::optional<RoundingError> both = error(type, effort, true);
+    return both ? std::optional(both->in_products) : std::nullopt;
+  }
 
   /// What llama.cpp adds to that on a CPU, where it rounds the input to 8 bits: in blocks of 256
   /// for types with such blocks, and of 32 for the other quantized ones. Zero without importance.

@@ -7,8 +7,8 @@
 
 #include "importance/feedback_file.h"
 #include "importance/imatrix_format.h"
-#include "importance/measured_losses.h"
-#include "importance/model_record.h"
+#include "importance/keys/measured_losses.h"
+#include "importance/keys/model_record.h"
 #include "importance/name_filters.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/model.h"

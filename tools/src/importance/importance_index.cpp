@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "importance/model_record.h"
+#include "importance/keys/model_record.h"
 #include "importance/name_filters.h"
 #include "model/keys.h"
 #include "model/shared_inputs.h"

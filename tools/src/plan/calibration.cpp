@@ -6,8 +6,8 @@
 
 #include "importance/feedback_file.h"
 #include "importance/imatrix_format.h"
-#include "importance/measured_losses.h"
-#include "importance/model_record.h"
+#include "importance/keys/measured_losses.h"
+#include "importance/keys/model_record.h"
 #include "model/keys.h"
 #include "plan/gguf_output.h"
 #include "plan/text_output.h"

@@ -10,7 +10,7 @@
 
 #include "importance/entry_arithmetic.h"
 #include "importance/imatrix_format.h"
-#include "importance/model_record.h"
+#include "importance/keys/model_record.h"
 #include "quantmill/quant/parallel.h"
 #include "quantmill/tools/plan/calibration.h"
 #include "quantmill/tools/source/fingerprinter.h"

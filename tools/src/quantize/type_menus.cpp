@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "budget/table_loss_model.h"
+#include "budget/measured_loss_model.h"
 #include "model/diffusion.h"
 #include "quantize/types/settle_types.h"
 #include "quantmill/quant/parallel.h"
@@ -96,7 +96,7 @@ std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candi
   for (const Candidate& candidate : candidates) {
     if (candidate.is_weights) model.push_back(weight_matrix(candidate));
   }
-  return std::make_shared<TableLossModel>(model, options.effort);
+  return std::make_shared<MeasuredLossModel>(model, options.effort);
 }
 
 TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,

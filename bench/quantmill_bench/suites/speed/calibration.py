@@ -1,44 +1,45 @@
-"""Time to calibrate and quantize SmolLM2, against llama-imatrix and llama-quantize."""
+"""Time to calibrate, and to quantize with --calibrate, against llama-imatrix on as many tokens."""
 
 import argparse
 from dataclasses import asdict
+from pathlib import Path
 
 from ...cache import scratch
-from ...models import CONTEXT, chosen_models
+from ...models import CONTEXT, RealModel, chosen_models
 from ...programs import QUANTMILL, Command, peer, timed
 from ...report import Report, Row, number, table, times
 
-PRESET = "Q4_K_M"
+
+def jobs(model: RealModel, output: Path) -> dict[str, Command]:
+    on_text: Command = [QUANTMILL, *model.calibrate_arguments(), "-o", output]
+    return {
+        "llama-imatrix": [
+            *(peer("llama-imatrix"), "-c", CONTEXT, "-o", output),
+            *model.imatrix_arguments(),
+        ],
+        "calibrate TEXT --imatrix-only": [*on_text, "--imatrix-only"],
+        "calibrate TEXT --text-only --no-losses": [*on_text, "--text-only", "--no-losses"],
+        "calibrate TEXT": on_text,
+        "quantize --calibrate --target-bpw 5": [
+            *(QUANTMILL, "quantize", model.path, output, "--target-bpw", 5),
+            *("--calibrate", "--chunks", model.calibration_chunks),
+        ],
+    }
 
 
 def measure(options: argparse.Namespace) -> Report:
     rows: list[Row] = []
     lines = []
     for model in chosen_models(options, default=("smollm2",)):
-        programs: dict[str, tuple[Command, Command]] = {
-            "llama.cpp": (
-                [peer("llama-imatrix"), "-c", CONTEXT, *model.imatrix_arguments()],
-                [peer("llama-quantize")],
-            ),
-            "quantmill": ([QUANTMILL, *model.calibrate_arguments()], [QUANTMILL, "quantize"]),
-        }
-        totals = []
-        for name, (calibrate, quantize) in programs.items():
-            with scratch() as folder:
-                imatrix, output = folder / "imatrix.gguf", folder / "out.gguf"
-                costs = {
-                    "calibrate": timed([*calibrate, "-o", imatrix]),
-                    "quantize": timed(
-                        [*quantize, "--imatrix", imatrix, model.path, output, PRESET]
-                    ),
-                }
-            for step, cost in costs.items():
-                rows.append({"model": model.name, "program": name, "step": step, **asdict(cost)})
-            seconds = [cost.wall_seconds for cost in costs.values()]
-            totals.append(sum(seconds))
-            peak = number(max(cost.peak_bytes for cost in costs.values()), 1e6)
-            lines.append(
-                [model.name, name, *map(number, seconds), times(totals[-1] / totals[0]), peak]
-            )
-    header = ["Model", "Programs", "Calibrate, s", f"{PRESET}, s", "Total time", "Peak MB"]
+        seconds = []
+        with scratch() as folder:
+            for job, command in jobs(model, folder / "out.gguf").items():
+                cost = timed(command)
+                for file in folder.iterdir():
+                    file.unlink()
+                rows.append({"model": model.name, "job": job, **asdict(cost)})
+                seconds.append(cost.wall_seconds)
+                figures = number(seconds[-1]), times(seconds[-1] / seconds[0])
+                lines.append([model.name, f"`{job}`", *figures, number(cost.peak_bytes, 1e6)])
+    header = ["Model", "Job", "Seconds", "Time against the peer", "Peak MB"]
     return Report(rows, {"calibration": table(header, lines, labels=2)})

@@ -1,9 +1,12 @@
 #include "calibration/course.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include <bit>
 #include "corpus/corpus.h"
 #include "corpus/own_text.h"
+#include "quantmill/os/program.h"
 
 namespace quantmill {
 namespace {
@@ -21,73 +24,129 @@ constexpr std::uint32_t kShortestOwnText = 144;
 constexpr std::uint32_t kLongestOwnText = 240;
 /// About one sequence in each slot.
 constexpr std::uint64_t kMostRoundTokens = 12288;
+/// Feedback gains little from more of a text than this.
+constexpr std::uint64_t kMostTextInLessons = 32768;
 
 std::uint64_t own_tokens_for(std::uint64_t text_tokens, const CalibrateOptions& options) {
   if (text_tokens == 0)
     return options.chunks > 0 ? std::uint64_t{options.chunks} * options.context : kOwnTokens;
+  if (options.imatrix_only) return 0;
   return options.text_only ? kJudgingTokens
                            : std::clamp(text_tokens / 2, kFewestOwnTokens, kOwnTokens);
 }
 
+/// Whether item `place` is among an evenly spread share of a list, which starts with the first.
+bool is_in_share(std::size_t place, double share) {
+  const auto before = static_cast<double>(place);
+  return std::ceil((before + 1) * share) > std::ceil(before * share);
+}
+
+double share_within(std::uint64_t most, std::uint64_t all) {
+  return all <= most ? 1 : static_cast<double>(most) / static_cast<double>(all);
+}
+
 }  // namespace
 
-Course::Course(Runner& runner, std::span<const std::filesystem::path> texts,
-               const CalibrateOptions& options)
+std::vector<std::filesystem::path> texts_of(const CalibrateOptions& options) {
+  std::vector<std::filesystem::path> texts = options.more_texts;
+  if (!options.text.empty()) texts.insert(texts.begin(), options.text);
+  return texts;
+}
+
+void add_calibration(const CalibrateOptions& options, std::span<const Input> inputs,
+                     Fingerprinter& fingerprinter) {
+  fingerprinter.add_content(build_id());
+  for (const Input& input : inputs)
+    fingerprinter.add_numbers(input.stamp.inode, input.stamp.size, input.stamp.modified_ns);
+  for (const Adapter& adapter : options.source.adapters)
+    fingerprinter.add_numbers(std::bit_cast<std::uint64_t>(adapter.scale));
+  fingerprinter.add_text(options.source.pre_tokenizer);
+  fingerprinter.add_numbers(options.width, options.max_memory, options.feedback,
+                            options.imatrix_only);
+}
+
+Course::Course(Runner& runner, const CalibrateOptions& options, bool has_lessons)
     : runner_(runner), options_(options) {
-  if (!texts.empty()) {
-    sequences_ = read_sequences(runner, texts, options.context, options.chunks);
+  std::vector<Tokens> sequences;
+  if (const std::vector texts = texts_of(options); !texts.empty()) {
+    sequences = read_sequences(runner, texts, options.context, options.chunks);
   } else if (options.text_only) {
     throw Error(ErrorCode::kInvalidArgument, "`text_only` needs a text");
   }
-  std::uint64_t in_step = 0;
-  for (std::size_t i = 0; i < sequences_.size(); ++i) {
-    text_tokens_ += sequences_[i].size();
-    in_step += sequences_[i].size();
-    if (in_step < options.context && i + 1 < sequences_.size()) continue;
-    cuts_.push_back(i + 1);
-    in_step = 0;
-  }
+  for (const Tokens& tokens : sequences) text_tokens_ += tokens.size();
   const std::uint64_t own = own_tokens_for(text_tokens_, options);
   rounds_ = (own + kMostRoundTokens - 1) / kMostRoundTokens;
-  round_tokens_ = (own + rounds_ - 1) / rounds_;
+  round_tokens_ = rounds_ == 0 ? 0 : (own + rounds_ - 1) / rounds_;
+
+  // Half of the memory is for the streams, of which there are three at the least.
+  const std::uint64_t room = options.max_memory / 6 / Stages::bytes_per_token(runner);
+  lesson_share_ = share_within(std::max<std::uint64_t>(room, 1), lesson_tokens());
+  const double text_share = lesson_share_ * share_within(kMostTextInLessons, text_tokens_);
+  std::uint64_t in_step = 0;
+  for (std::size_t i = 0; i < sequences.size(); ++i) {
+    // Stages reach no prediction layer.
+    const bool is_summed_in_stages = has_lessons && is_in_share(i, text_share) &&
+                                     sequences[i].size() <= Stages::kLongestSequence &&
+                                     !runner.predicts();
+    if (is_in_share(i, text_share))
+      text_lessons_.push_back({sequences[i], is_summed_in_stages, true});
+    if (is_summed_in_stages) continue;
+    whole_tokens_ += sequences[i].size();
+    in_step += sequences[i].size();
+    whole_.push_back(std::move(sequences[i]));
+    if (in_step < options.context) continue;
+    cuts_.push_back(whole_.size());
+    in_step = 0;
+  }
+  if (in_step > 0) cuts_.push_back(whole_.size());
 }
 
 std::uint64_t Course::tokens_before(std::size_t step) const {
   if (step <= rounds_) return step * round_tokens_;
-  return own_tokens() + text_tokens_ * cuts_[step - rounds_] / sequences_.size();
+  return own_tokens() + whole_tokens_ * cuts_[step - rounds_] / whole_.size();
+}
+
+std::uint64_t Course::lesson_tokens() const noexcept {
+  const std::uint64_t wanted = own_tokens() + std::min(text_tokens_, kMostTextInLessons);
+  return static_cast<std::uint64_t>(lesson_share_ * static_cast<double>(wanted));
 }
 
 void Course::add_to(Fingerprinter& fingerprinter) const {
   fingerprinter.add_numbers(options_.context, options_.seed, options_.text_only, rounds_,
-                            round_tokens_);
-  for (const Tokens& tokens : sequences_)
-    fingerprinter.add_content(std::as_bytes(std::span(tokens)));
+                            round_tokens_, whole_.size());
+  for (const Tokens& tokens : whole_) fingerprinter.add_content(std::as_bytes(std::span(tokens)));
+  for (const Lesson& lesson : text_lessons_)
+    fingerprinter.add_content(std::as_bytes(std::span(lesson.tokens)));
 }
 
-std::vector<Tokens> Course::take(std::size_t step, Collector& collector,
+std::vector<Tokens> Course::take(std::size_t step, Observer* observer,
                                  const std::function<void(double)>& progress) const {
-  std::vector<Tokens> written;
   if (step < rounds_) {
-    OwnTextOptions own{.seed = options_.seed,
-                       .tokens = round_tokens_,
-                       .first_sequence = static_cast<std::uint32_t>(step * kMostRoundTokens),
-                       .conversations = kConversations,
-                       .shortest = kShortestOwnText,
-                       .longest = kLongestOwnText,
-                       .progress = progress};
-    collector.begin(
-        {.imatrix = sequences_.empty(), .moments = !options_.text_only, .holding_out = true},
-        (own.shortest + own.longest) / 2.0);
-    written = write_own_text(runner_, own, &collector);
-  } else {
-    const std::size_t first = cuts_[step - rounds_];
-    collector.begin({.imatrix = true, .moments = true},
-                    static_cast<double>(text_tokens_) / static_cast<double>(sequences_.size()));
-    runner_.run(std::span(sequences_).subspan(first, cuts_[step - rounds_ + 1] - first),
-                static_cast<std::uint32_t>(first), &collector);
+    return write_own_text(runner_,
+                          {.seed = options_.seed,
+                           .tokens = round_tokens_,
+                           .first_sequence = static_cast<std::uint32_t>(step * kMostRoundTokens),
+                           .conversations = kConversations,
+                           .shortest = kShortestOwnText,
+                           .longest = kLongestOwnText,
+                           .progress = progress},
+                          text_tokens_ == 0 ? observer : nullptr);
   }
-  collector.finish();
-  return written;
+  const std::size_t first = cuts_[step - rounds_];
+  runner_.run(std::span(whole_).subspan(first, cuts_[step - rounds_ + 1] - first),
+              static_cast<std::uint32_t>(first), observer);
+  return {};
+}
+
+std::vector<Lesson> Course::lessons(std::span<const Tokens> own_text) const {
+  std::vector<Lesson> all;
+  for (std::size_t i = 0; i < own_text.size(); ++i) {
+    if (!is_in_share(i, lesson_share_)) continue;
+    all.push_back(
+        {.tokens = own_text[i], .for_fitting = !options_.text_only, .for_holding_out = true});
+  }
+  all.insert(all.end(), text_lessons_.begin(), text_lessons_.end());
+  return all;
 }
 
 }  // namespace quantmill

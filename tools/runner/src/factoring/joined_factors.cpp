@@ -42,7 +42,8 @@ std::optional<double> add_stored_panel(const Feedback& feedback, std::size_t fir
   const std::vector<float> factor =
       read_panel_factors(feedback.pivots.subspan(first, own.size),
                          feedback.carry.subspan(Feedback::carry_values(first, feedback.width)));
-  add_outer_products({factor.data(), own.size, own.size, own.size}, own.size, own.moments.data());
+  const StridedRows columns = {factor.data(), own.size, own.size, own.size};
+  add_outer_products(columns, columns, own.moments.data(), own.size);
   // Each diagonal moment is a column's sum of squares over the damping, and one more.
   double above_damping = 0;
   double all_squares = 0;

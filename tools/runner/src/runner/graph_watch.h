@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "quantmill/gguf/model.h"
+#include "runner/graph_part.h"
 #include "runner/observer.h"
 #include "runner/product.h"
 
@@ -22,8 +23,10 @@ class GraphWatch {
   /// libllama's `cb_eval`, with a GraphWatch as `self`.
   static bool on_node(ggml_tensor* node, bool is_asking, void* self) noexcept;
 
-  /// Comes before a batch, whose `tokens` are as Product::gather() takes them.
-  void begin(std::vector<std::uint32_t> tokens, Observer* observer, bool wants_logits);
+  /// Comes before a batch, whose `tokens` are as NodeProduct::gather() takes them. With a `part`,
+  /// the observer sees no rows.
+  void begin(std::vector<std::uint32_t> tokens, Observer* observer, bool wants_logits,
+             GraphPart* part);
   /// Comes before the prediction layer runs the same batch.
   void begin_prediction() noexcept;
   /// Comes after either, and throws what the observer threw.
@@ -36,6 +39,8 @@ class GraphWatch {
   /// libllama loads that layer, but cannot run it.
   bool offers_state() const noexcept { return offers_state_; }
   const std::vector<SharedInput>& inputs() const noexcept { return inputs_; }
+  /// The one that the node multiplies by a weight, if any.
+  std::optional<std::size_t> input_of(const ggml_tensor* node) const;
 
  private:
   struct Surveyed {
@@ -44,10 +49,14 @@ class GraphWatch {
   };
 
   const NamedTensor* weight_of(const ggml_tensor* node) const;
+  const WeightRows* replacement_for(const ggml_tensor* node) const;
   bool fits_residual(const ggml_tensor* tensor) const;
   bool reads_residual(const ggml_tensor* node) const;
+  bool asks_for(ggml_tensor* node);
   bool wants(ggml_tensor* node);
-  void visit(const ggml_tensor* node);
+  void hide(ggml_tensor* node);
+  void visit(ggml_tensor* node);
+  void work_on(ggml_tensor* node);
   void show_residual(const ggml_tensor* stream);
   void restore() noexcept;
 
@@ -62,20 +71,25 @@ class GraphWatch {
   std::vector<SharedInput> inputs_;
   /// Only the first weight of each input is watched.
   std::map<const NamedTensor*, std::size_t> watched_;
+  std::map<const NamedTensor*, std::size_t> input_by_weight_;
 
   // The present batch.
   std::vector<std::uint32_t> tokens_;
   Observer* observer_ = nullptr;
   bool wants_logits_ = false;
   bool is_predicting_ = false;
+  GraphPart* part_ = nullptr;
+  std::size_t nodes_ = 0;  ///< That were asked about.
+  /// Those that ggml is to pass over before the next visit, each with its operation.
+  std::vector<std::pair<ggml_tensor*, int>> hidden_;
   std::exception_ptr thrown_;
 
   // The present node.
-  ggml_tensor* hidden_ = nullptr;  ///< If ggml is to pass over it.
-  int hidden_operation_ = 0;
+  bool is_wanted_ = false;
+  const WeightRows* replacement_ = nullptr;
   bool is_ours_ = false;
   std::optional<std::size_t> input_;  ///< If it is observed.
-  Product product_;
+  NodeProduct product_;
   std::vector<std::byte> fetched_;
 };
 

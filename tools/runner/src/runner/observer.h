@@ -15,6 +15,7 @@ struct SharedInput {
   std::size_t columns = 0;
   std::size_t matrices = 0;  ///< Experts or heads, each of which sees activations of its own.
   bool has_experts = false;
+  std::size_t values_per_token = 0;
 };
 
 /// A token of the batch that is being run.

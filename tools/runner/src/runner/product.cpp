@@ -63,17 +63,19 @@ bool can_compute(const ggml_tensor* node) {
          node->src[node->op == GGML_OP_MUL_MAT_ID ? 3 : 2] == nullptr;
 }
 
-void Product::list_rows(const ggml_tensor* node, std::span<const std::uint32_t> tokens) {
+std::vector<NodeProduct::Row> list_rows(const ggml_tensor* node,
+                                        std::span<const std::uint32_t> tokens) {
   const ggml_tensor* x = node->src[1];
   const std::int64_t count = std::ssize(tokens);
-  listed_.clear();
+  std::vector<NodeProduct::Row> rows;
   const auto add = [&](std::size_t matrix, std::int64_t token, std::size_t source) {
-    listed_.push_back({matrix, tokens[token], source, listed_.size() * node->ne[0]});
+    rows.push_back({matrix, tokens[token], source, rows.size() * node->ne[0]});
   };
   if (node->op == GGML_OP_MUL_MAT_ID) {
     // ids[token][slot] is an expert. Slots share a row of x, or each has its own.
     const ggml_tensor* ids = node->src[2];
-    const std::byte* chosen = bytes_of(ids, fetched_);
+    std::vector<std::byte> fetched;
+    const std::byte* chosen = bytes_of(ids, fetched);
     for (std::int64_t token = 0; token < ids->ne[1]; ++token) {
       for (std::int64_t slot = 0; slot < ids->ne[0]; ++slot) {
         std::int32_t expert = 0;
@@ -81,19 +83,30 @@ void Product::list_rows(const ggml_tensor* node, std::span<const std::uint32_t> 
         add(expert, token * count / ids->ne[1], token * x->nb[2] + slot % x->ne[1] * x->nb[1]);
       }
     }
-    return;
+    return rows;
   }
   for (std::int64_t row = 0; row < ggml_nrows(x); ++row) {
     const std::int64_t plane = row / x->ne[1] % x->ne[2];
     add(plane * node->src[0]->ne[2] / x->ne[2], token_of_row(node, row, count),
         row % x->ne[1] * x->nb[1] + plane * x->nb[2] + row / x->ne[1] / x->ne[2] * x->nb[3]);
   }
+  return rows;
 }
 
-void Product::gather(const ggml_tensor* node, std::span<const std::uint32_t> tokens) {
+void look_up_rows(ggml_tensor* node, const WeightRows& weight) {
+  std::vector<std::byte> fetched;
+  const auto* ids = reinterpret_cast<const std::int32_t*>(bytes_of(node->src[1], fetched));
+  const std::size_t columns = node->ne[0];
+  std::vector<float> rows(ggml_nelements(node));
+  for (std::size_t i = 0; i * columns < rows.size(); ++i)
+    weight(ids[i], {&rows[i * columns], columns});
+  ggml_backend_tensor_set(node, rows.data(), 0, ggml_nbytes(node));
+}
+
+void NodeProduct::gather(const ggml_tensor* node, std::span<const std::uint32_t> tokens) {
   const ggml_tensor* x = node->src[1];
   columns_ = x->ne[0];
-  list_rows(node, tokens);
+  listed_ = list_rows(node, tokens);
   groups_.assign(node->src[0]->ne[2], {});
   for (const Row& row : listed_) {
     Group& group = groups_.at(row.matrix);
@@ -129,15 +142,15 @@ void Product::gather(const ggml_tensor* node, std::span<const std::uint32_t> tok
   }
 }
 
-std::span<const float> Product::rows(std::size_t matrix) const {
+std::span<const float> NodeProduct::rows(std::size_t matrix) const {
   return {values_ + groups_[matrix].first * columns_, groups_[matrix].real * columns_};
 }
 
-std::span<const std::uint32_t> Product::tokens(std::size_t matrix) const {
+std::span<const std::uint32_t> NodeProduct::tokens(std::size_t matrix) const {
   return std::span(tokens_).subspan(groups_[matrix].first, groups_[matrix].real);
 }
 
-void Product::round_rows(const ggml_tensor* node) {
+void NodeProduct::round_rows(const ggml_tensor* node) {
   const ggml_tensor* weight = node->src[0];
   if (weight->type == GGML_TYPE_F32) return;
   if (gathered_.size() < listed_.size() * columns_) gathered_.resize(listed_.size() * columns_);
@@ -155,12 +168,14 @@ void Product::round_rows(const ggml_tensor* node) {
   values_ = gathered_.data();
 }
 
-void Product::compute(const ggml_tensor* node, int threads) const {
+void NodeProduct::compute(ggml_tensor* node, int threads, const WeightRows* replacement) {
   const ggml_tensor* weight = node->src[0];
   const std::size_t outputs = weight->ne[1];
   threads = share_blas(threads);
   const std::size_t height = panel_height(outputs, columns_, groups_.size() > 1 ? 1 : threads);
   const std::size_t panels = (outputs + height - 1) / height;
+  for_device_.resize(is_on_host(node) ? 0 : ggml_nelements(node));
+  float* const results = is_on_host(node) ? static_cast<float*>(node->data) : for_device_.data();
   parallel_for(groups_.size() * panels, threads, [&](std::uint64_t task) {
     const Group& group = groups_[task / panels];
     if (group.count == 0) return;
@@ -172,12 +187,15 @@ void Product::compute(const ggml_tensor* node, int threads) const {
     const std::size_t room = count * (columns_ + (is_in_order_ ? 0 : group.count));
     if (scratch.size() < room) scratch.resize(room);
     const auto* panel = reinterpret_cast<const float*>(stored);
-    if (weight->type != GGML_TYPE_F32) {
+    if (replacement != nullptr) {
+      (*replacement)(task / panels * outputs + top, {scratch.data(), count * columns_});
+      panel = scratch.data();
+    } else if (weight->type != GGML_TYPE_F32) {
       decode(narrow_type(weight), {stored, count * weight->nb[1]},
              {scratch.data(), count * columns_});
       panel = scratch.data();
     }
-    float* result = static_cast<float*>(node->data) + top;
+    float* result = results + top;
     float* products = is_in_order_ ? result : &scratch[count * columns_];
     multiply_rows({values_ + group.first * columns_, group.count, columns_, columns_},
                   {panel, count, columns_, columns_}, products, is_in_order_ ? outputs : count);
@@ -186,6 +204,7 @@ void Product::compute(const ggml_tensor* node, int threads) const {
                   count * sizeof(float));
     }
   });
+  if (!for_device_.empty()) ggml_backend_tensor_set(node, results, 0, ggml_nbytes(node));
 }
 
 }  // namespace quantmill

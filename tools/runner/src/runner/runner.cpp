@@ -19,8 +19,6 @@ namespace {
 constexpr std::size_t kBatchTokens = 512;
 /// Whole sequences that share a batch. Each takes a cache of at least 256 tokens.
 constexpr std::size_t kMostSharers = 16;
-/// The sequence of tokens that only fill a batch up.
-constexpr std::uint32_t kNoSequence = ~std::uint32_t{0};
 
 Error llama_failure(const Model& model, std::string_view action) {
   return {ErrorCode::kUnsupported,
@@ -80,6 +78,8 @@ llama_model* Runner::load(const RunnerOptions& options, Products products) {
   return weights;
 }
 
+std::size_t Runner::width() const { return llama_model_n_embd(weights_.get()); }
+
 std::uint32_t Runner::longest_context() const {
   const int most = llama_model_n_ctx_train(weights_.get());
   return most > 0 ? most : std::numeric_limits<int>::max();
@@ -123,7 +123,16 @@ const std::vector<SharedInput>& Runner::inputs() {
 }
 
 void Runner::open_slots(std::size_t slots, std::size_t length) {
-  if (slots <= slots_ && length <= slot_length_) return;
+  if (slots > slots_ || length > slot_length_) open_context(slots, length, kBatchTokens, false);
+}
+
+void Runner::open_for_parts(std::size_t slots, std::size_t length, std::size_t tokens) {
+  open_context(slots, length, tokens, true);
+  slots_ = 0;  // Whole runs open their own.
+}
+
+void Runner::open_context(std::size_t slots, std::size_t length, std::size_t tokens,
+                          bool for_parts) {
   prediction_.reset();
   context_.reset();
   slots_ = 0;
@@ -132,13 +141,16 @@ void Runner::open_slots(std::size_t slots, std::size_t length) {
   params.n_ctx = slots * length;
   params.n_seq_max = slots;
   params.kv_unified = false;  // In one cache, each token would look through all sequences.
-  params.n_batch = params.n_ubatch = std::min<std::size_t>(params.n_ctx, kBatchTokens);
+  params.n_batch = params.n_ubatch = std::min<std::size_t>(params.n_ctx, tokens);
+  // The scheduler would copy the experts that a node names, even one that is passed over.
+  if (for_parts) params.op_offload = false;
   params.n_threads = params.n_threads_batch = threads_;
   params.cb_eval = GraphWatch::on_node;
   params.cb_eval_user_data = &watch_;
   context_.reset(llama_init_from_model(weights_.get(), params));
   if (!context_) throw llama_failure(model_, "run it");
-  if (predicts_) prediction_ = PredictionLayer::open(weights_.get(), context_.get(), params);
+  if (predicts_ && !for_parts)
+    prediction_ = PredictionLayer::open(weights_.get(), context_.get(), params);
   slots_ = slots;
   slot_length_ = length;
 }
@@ -178,7 +190,7 @@ void Runner::step(std::span<const Step> steps, Observer* observer, const LogitsS
 }
 
 void Runner::run_batch(std::span<const Step> batch, std::size_t slots, Observer* observer,
-                       const LogitsSink& sink) {
+                       const LogitsSink& sink, GraphPart* part) {
   llama_memory_t memory = llama_get_memory(context_.get());
   const auto no_logits = [&] {
     return Error(ErrorCode::kUnsupported,
@@ -193,7 +205,7 @@ void Runner::run_batch(std::span<const Step> batch, std::size_t slots, Observer*
   std::vector<llama_seq_id*> slot_lists(count);
   std::vector<std::int32_t> ones(count, 1);
   std::vector<std::int8_t> outputs(count);
-  std::vector<std::uint32_t> numbers(count, Product::kPadding);
+  std::vector<std::uint32_t> numbers(count, NodeProduct::kPadding);
   std::vector<TokenPlace> places;
   std::vector<std::size_t> wanted;
   for (std::size_t i = 0; i < count; ++i) {
@@ -204,7 +216,9 @@ void Runner::run_batch(std::span<const Step> batch, std::size_t slots, Observer*
     slot_lists[i] = &slot_of[i];
     if (place.position == 0 && memory) llama_memory_seq_rm(memory, slot_of[i], -1, -1);
     // The last layer and the output see only the tokens that are marked.
-    outputs[i] = observer || !sink.take ? 1 : 0;
+    const bool is_output =
+        part != nullptr ? part->needs_all_outputs || i + 1 == count : observer || !sink.take;
+    outputs[i] = is_output ? 1 : 0;
     if (place.sequence == kNoSequence) continue;
     numbers[i] = places.size();
     places.push_back(place);
@@ -215,7 +229,7 @@ void Runner::run_batch(std::span<const Step> batch, std::size_t slots, Observer*
   }
 
   if (observer) observer->begin_batch(places);
-  watch_.begin(std::move(numbers), observer, !wanted.empty());
+  watch_.begin(std::move(numbers), observer, !wanted.empty(), part);
   const llama_batch entries = {static_cast<std::int32_t>(count),
                                tokens.data(),
                                nullptr,

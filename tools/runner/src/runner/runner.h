@@ -34,6 +34,9 @@ struct LogitsSink {
 
 class Runner {
  public:
+  /// The sequence of tokens that only fill a batch up.
+  static constexpr std::uint32_t kNoSequence = ~std::uint32_t{0};
+
   /// The next token of the sequence in a slot.
   struct Step {
     Token token;
@@ -49,6 +52,8 @@ class Runner {
   const std::string& name() const { return model_.shards().front().name; }
   int threads() const noexcept { return threads_; }
   const ModelTokenizer& tokenizer() const noexcept { return tokenizer_; }
+  /// Of the residual stream.
+  std::size_t width() const;
   /// The most tokens in a sequence that the model was made for.
   std::uint32_t longest_context() const;
   /// Throws kInvalidArgument if chunks of this length are too long for the model, or too short.
@@ -60,6 +65,12 @@ class Runner {
   /// The first call finds them, by running a few tokens. With Products::kBlas they include those
   /// of a prediction layer, where libllama can run it.
   const std::vector<SharedInput>& inputs();
+
+  /// Whether they include those.
+  bool predicts() {
+    inputs();
+    return predicts_;
+  }
 
   /// Runs whole sequences, each with no memory of the others, and numbers them from
   /// `first_sequence`. The longest go first, and short ones share a batch. Without a sink, the
@@ -73,13 +84,26 @@ class Runner {
   /// observer, inputs() must have been called before open_slots().
   void step(std::span<const Step> steps, Observer* observer, const LogitsSink& sink);
 
+  /// Makes just enough room for run_part(), with whole sequences in batches of up to `tokens`.
+  void open_for_parts(std::size_t slots, std::size_t length, std::size_t tokens);
+  /// Runs the part's nodes on equally many tokens in each slot, one slot's after the other's.
+  void run_part(std::span<const Step> batch, std::size_t slots, GraphPart& part, Observer* observer,
+                const LogitsSink& sink) {
+    run_batch(batch, slots, observer, sink, &part);
+  }
+  /// The one of inputs() that a node multiplies by a weight, if any.
+  std::optional<std::size_t> input_of(const ggml_tensor* node) const {
+    return watch_.input_of(node);
+  }
+
  private:
+  void open_context(std::size_t slots, std::size_t length, std::size_t tokens, bool for_parts);
   llama_model* load(const RunnerOptions& options, Products products);
   /// Runs equally many tokens in each of the first `slots`, one slot's after the other's. Every
   /// kind of libllama's memory takes such a batch whole and in this order, so rows can be told by
   /// their place.
   void run_batch(std::span<const Step> batch, std::size_t slots, Observer* observer,
-                 const LogitsSink& sink);
+                 const LogitsSink& sink, GraphPart* part = nullptr);
 
   const Model& model_;
   int threads_;

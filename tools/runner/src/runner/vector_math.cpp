@@ -73,6 +73,11 @@ float mean_square(std::span<const float> values) noexcept {
   return static_cast<float>(sum / static_cast<double>(values.size()));
 }
 
+void add_squares(std::span<const float> values, float weight, std::span<double> sums) noexcept {
+#pragma omp simd
+  for (std::size_t i = 0; i < values.size(); ++i) sums[i] += double{values[i]} * values[i] * weight;
+}
+
 Softmax softmax_of(std::span<const float> logits, float temperature) noexcept {
   float largest = kNever;
   std::size_t top = 0;

@@ -9,6 +9,9 @@ namespace quantmill {
 
 float mean_square(std::span<const float> values) noexcept;
 
+/// Adds `weight` times each value's square to its sum.
+void add_squares(std::span<const float> values, float weight, std::span<double> sums) noexcept;
+
 /// What turns a row of logits into probabilities: p = exp((logit − largest) / temperature) / sum.
 struct Softmax {
   std::size_t top;  ///< The first of the likeliest tokens.

@@ -32,6 +32,9 @@ struct CalibrationSummary {
   std::vector<Matrix> without_feedback = {};
   /// The matrices of weights that the runner never multiplied by.
   std::vector<std::string> unreached = {};
+  std::size_t measured_tensors = 0;  ///< Those whose loss was measured.
+  /// The divergence with all of those rounded, over the sum of their own. Zero without any.
+  double additivity = 0;
 };
 
 struct CalibrateOptions {
@@ -44,10 +47,11 @@ struct CalibrateOptions {
   std::uint32_t context = 512;  ///< Tokens in a chunk.
   /// At most this many of the texts, or all for 0. Without a text: how many the model writes.
   std::uint32_t chunks = 0;
-  /// The widest panel of columns whose joint moments are kept: a multiple of 256 up to 4,096.
+  /// The widest panel of columns whose joint moments are kept: a multiple of 256 up to 65,536.
   std::uint32_t width = Feedback::kMaxWidth;
-  /// Panels get narrower until the moments fit this many bytes.
-  std::uint64_t max_memory = std::uint64_t{4} << 30;
+  /// Panels get narrower until one matrix's moments fit half of this, and feedback rests on no more
+  /// tokens than fit the other half.
+  std::uint64_t max_memory = std::uint64_t{16} << 30;
   RunnerOptions runner = {};
   bool force = false;  ///< Lets the output replace a file that is no calibration.
   /// It may throw, as Error(kInterrupted) to stop. The state is then saved if it is between two
@@ -66,11 +70,30 @@ struct CalibrateOptions {
   std::function<void(const Plan&)> write = {};
   /// Disk space that must be left beside the outputs.
   std::uint64_t spare_bytes = 0;
+  bool feedback = true;  ///< Whether to write the companion.
+  bool losses = true;    ///< Whether to measure what each matrix loses, for size targets.
+  /// Neither of those, and no own text beside a user's: only what llama-imatrix writes.
+  bool imatrix_only = false;
 };
 
 /// Runs the model, and returns the plan that writes what it learnt. It checks the outputs and the
 /// disk first.
 Plan calibrate(const CalibrateOptions& options);
+
+struct SequenceOptions {
+  /// Of the calibration that the plan was made with, whose imatrix is `output`. Its texts are read
+  /// again, and the model's own is taken from the imatrix if that keeps it. `write` is not called.
+  CalibrateOptions calibration;
+  /// For the fitted tensors, from which the same call resumes. Its parent must exist.
+  std::filesystem::path folder;
+  /// Carries out the plan. The folder goes once this has returned.
+  std::function<void(const Plan&)> write;
+};
+
+/// Quantizes each output's matrices in the model's order. Each is first moved to give the clean
+/// model's results from the quantized model's inputs, and then rounded with error feedback. The
+/// plan that is written has the same files, types and offsets.
+void fit_in_sequence(Plan plan, const SequenceOptions& options);
 
 /// plan_join(), with the error feedback of all files summed and factored again.
 Plan join_calibrations(const JoinOptions& options);

@@ -1,4 +1,4 @@
-#include "importance/model_record.h"
+#include "importance/keys/model_record.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "importance/measured_losses.h"
+#include "importance/keys/measured_losses.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,8 @@
-#include "calibration/token_weights.h"
+#include "stages/token_weights.h"
 
 #include <algorithm>
 
+#include <map>
 #include "quantmill/tools/model/roles.h"
 
 namespace quantmill {
@@ -13,18 +14,23 @@ constexpr float kSinkSize = 16;
 constexpr double kSinkShare = 1.0 / 3;
 constexpr std::uint32_t kProbeTokens = 32;
 
+float usual_square(std::span<const float> mean_squares) {
+  std::vector<float> sorted(mean_squares.begin(), mean_squares.end());
+  std::erase_if(sorted, [](float square) { return !(square >= 0); });
+  if (sorted.empty()) return 0;
+  const auto middle = sorted.begin() + (std::ssize(sorted) - 1) / 2;
+  std::ranges::nth_element(sorted, middle);
+  return *middle;
+}
+
 struct ResidualProbe final : Observer {
   void begin_batch(std::span<const TokenPlace> /*tokens*/) override {}
   void see_rows(std::size_t /*input*/, std::size_t /*matrix*/, std::span<const float> /*rows*/,
                 std::span<const std::uint32_t> /*tokens*/) override {}
   void see_residual(std::span<const float> mean_squares) override {
-    std::vector<float> sorted(mean_squares.begin(), mean_squares.end());
-    std::ranges::sort(sorted);
-    usual.push_back(sorted[(sorted.size() - 1) / 2]);
-    first_is_sink |= mean_squares[0] > kSinkSize * usual.back();
+    first_is_sink |= mean_squares[0] > kSinkSize * usual_square(mean_squares);
   }
 
-  std::vector<float> usual;
   bool first_is_sink = false;
 };
 
@@ -41,7 +47,7 @@ Reach reach_of(const SharedInput& input) {
   return Reach::kOwnResidual;
 }
 
-TokenWeights::TokenWeights(Runner& runner) {
+bool TokenWeights::first_token_is_sink(Runner& runner) {
   Tokens tokens = runner.tokenizer().tokenize(
       "The river rose for three days, and on the fourth the people of the town carried their "
       "books up to the school on the hill.");
@@ -49,32 +55,43 @@ TokenWeights::TokenWeights(Runner& runner) {
       std::clamp<std::size_t>(tokens.size(), 2, std::min(kProbeTokens, runner.longest_context())));
   ResidualProbe probe;
   runner.run({&tokens, 1}, 0, &probe);
-  usual_ = std::move(probe.usual);
-  first_is_sink_ = probe.first_is_sink;
+  return probe.first_is_sink;
 }
 
-void TokenWeights::set_sequence_length(double tokens) {
-  sink_weight_ = static_cast<float>(std::max(1.0, kSinkShare * tokens));
+TokenWeights::TokenWeights(std::span<const TokenPlace> places, bool first_is_sink)
+    : sizes_(places.size(), 1) {
+  std::map<std::uint32_t, double> lengths;
+  for (const TokenPlace& place : places) lengths[place.sequence] += 1;
+  for (const TokenPlace& place : places) {
+    sink_weights_.push_back(
+        static_cast<float>(std::max(1.0, kSinkShare * lengths[place.sequence])));
+    sinks_.push_back(first_is_sink && place.position == 0);
+  }
 }
 
 void TokenWeights::begin_batch(std::span<const TokenPlace> tokens) {
-  norm_ = 0;
-  sizes_.assign(tokens.size(), 1);
-  sinks_.clear();
-  for (const TokenPlace& token : tokens) sinks_.push_back(first_is_sink_ && token.position == 0);
+  batch_start_ = batch_end_;
+  batch_end_ += tokens.size();
 }
 
 void TokenWeights::see_residual(std::span<const float> mean_squares) {
-  const float usual = norm_ < usual_.size() ? usual_[norm_++] : 0;
+  seen_.resize(sizes_.size());
+  std::ranges::copy(mean_squares, &seen_.at(batch_start_));
+}
+
+void TokenWeights::settle() {
+  const float usual = usual_square(seen_);
   for (std::size_t token = 0; usual > 0 && token < sizes_.size(); ++token) {
-    sizes_[token] = mean_squares[token] / usual;
+    sizes_[token] = seen_[token] / usual;
     if (sizes_[token] > kSinkSize) sinks_[token] = true;
   }
+  seen_.clear();
+  batch_end_ = 0;
 }
 
 float TokenWeights::of(std::uint32_t token, Reach reach) const {
   if (reach == Reach::kLogits) return 1;
-  const float weight = sinks_[token] ? sink_weight_ : 1;
+  const float weight = sinks_[token] ? sink_weights_[token] : 1;
   // The next norm divides an error by the residual's size.
   return reach == Reach::kOwnResidual ? weight / std::max(sizes_[token], 1.0F) : weight;
 }
