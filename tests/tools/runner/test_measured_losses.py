@@ -41,6 +41,19 @@ def test_the_losses_add_up(lopsided):
     _, imatrix, said = lopsided
     assert said["measured_tensors"] == len(losses_in(imatrix)) == len(tensors_of(imatrix)) // 2
     assert 0.7 < said["additivity"] < 1.4
+    assert not said["measured_inside"]
+
+
+def test_losses_that_do_not_add_up_are_measured_inside(quantmill, calibrate, llama):
+    # With such sharp predictions, the divergence grows as the error and not as its square.
+    quantmill("quantize", llama, "sharp.gguf", "F32")
+    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader("sharp.gguf", "r+").tensors}
+    tensors["output.weight"].data[:] *= 2000
+    result = calibrate("sharp.gguf", None, "c.gguf", "--chunks", 8, "--json")
+    said = json.loads(result.stdout)["calibration"]
+    assert said["additivity"] < 2 / 3
+    assert said["measured_inside"]
+    assert min(losses_in("c.gguf").values()) > 0
 
 
 def test_a_size_target_follows_them(quantmill, calibrate, evaluation, lopsided):

@@ -69,6 +69,7 @@ JsonAddition calibration_json(const Invocation& invocation, const CalibrationSum
         {"resumed_tokens", summary.resumed_tokens},
         {"matrices", summary.matrices},
         {"measured_tensors", summary.measured_tensors},
+        {"measured_inside", summary.measured_inside},
         {"additivity", summary.measured_tensors > 0 ? Json(summary.additivity) : Json()},
         {"without_feedback", std::move(without_feedback)},
         {"unreached", std::move(unreached)}};

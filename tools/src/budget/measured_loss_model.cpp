@@ -6,8 +6,9 @@
 
 namespace quantmill {
 
-MeasuredLossModel::MeasuredLossModel(std::span<const WeightMatrix> model, Effort effort)
-    : table_(model, effort), effort_(std::min(effort, Effort::kNormal)) {}
+MeasuredLossModel::MeasuredLossModel(std::span<const WeightMatrix> model, Effort effort,
+                                     double logit_gain)
+    : table_(model, effort, logit_gain), effort_(std::min(effort, Effort::kNormal)) {}
 
 std::vector<std::optional<double>> MeasuredLossModel::losses(const WeightMatrix& matrix,
                                                              std::span<const DType> types) const {

@@ -11,8 +11,8 @@ namespace quantmill {
 /// measured one. Matrices without a measurement are left to the table.
 class MeasuredLossModel final : public LossModel {
  public:
-  /// `model` has all its matrices of weights.
-  MeasuredLossModel(std::span<const WeightMatrix> model, Effort effort);
+  /// As TableLossModel takes them.
+  MeasuredLossModel(std::span<const WeightMatrix> model, Effort effort, double logit_gain);
 
   std::vector<std::optional<double>> losses(const WeightMatrix& matrix,
                                             std::span<const DType> types) const override;

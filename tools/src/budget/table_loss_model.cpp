@@ -10,33 +10,32 @@ namespace quantmill {
 namespace {
 
 /// The divergence for each unit of squared relative error in all matrices of a role. These are
-/// rounded from the Fisher information of GPT-2; only how they divide between up and gate, and
-/// among query, key and value, is SmolLM2's. The sum for the layers is kAllLayers.
+/// rounded from the geometric mean of what calibration measures in SmolLM2-135M and in Granite 3.1
+/// 1B-A400M. The sum for the layers is about kAllLayers.
 constexpr double whole_role_factor(Role role) {
   switch (role) {
     case Role::kDown:
-      return 1.7;
     case Role::kUp:
-      return 1.35;
+      return 2.6;
     case Role::kGate:
     case Role::kValue:
-      return 0.95;
+      return 1.4;
     case Role::kAttentionOutput:
-      return 0.55;
+      return 1.3;
     case Role::kKey:
     case Role::kQuery:
-      return 0.25;
+      return 0.22;
     // In hybrids these two are reported to carry about a fifth of the loss.
     case Role::kStateSpace:
-      return 0.9;
+      return 1.45;
     case Role::kAttentionGate:
-      return 0.4;
+      return 0.65;
     default:
       return 0;
   }
 }
-constexpr double kAllLayers = 6;
-constexpr double kEmbeddingFactor = 0.3;
+constexpr double kAllLayers = 10;
+constexpr double kEmbeddingFactor = 0.6;
 /// Errors in a prediction layer only make fewer of its drafts pass.
 constexpr double kPredictionLayerFactor = 0.25;
 
@@ -56,7 +55,7 @@ bool is_fused_gate_and_up(const WeightMatrix& matrix) {
 /// Noise of variance v on the logits would add v·(1 − Σp²)/2, or 0.4·v on prose. GPT-2 shows about
 /// half of that.
 constexpr double kLogitNoiseFactor = 0.2;
-/// The variance of the logits. One outside this range means that the runner scales them.
+/// The variance of the logits. One outside this range is not believed.
 constexpr double kLeastLogitVariance = 2;
 constexpr double kUsualLogitVariance = 8;
 constexpr double kMostLogitVariance = 40;
@@ -88,8 +87,9 @@ double nominal_error(DType type) {
 }  // namespace
 
 // The best effort takes several times as long, and ranks the types as the normal one does.
-TableLossModel::TableLossModel(std::span<const WeightMatrix> model, Effort effort)
-    : effort_(std::min(effort, Effort::kNormal)) {
+TableLossModel::TableLossModel(std::span<const WeightMatrix> model, Effort effort,
+                               double logit_gain)
+    : effort_(std::min(effort, Effort::kNormal)), logit_gain_(logit_gain) {
   for (const WeightMatrix& matrix : model) {
     if (contains(matrix.name, ".nextn.")) prediction_layers_.insert(matrix.traits.layer);
   }
@@ -134,10 +134,10 @@ double TableLossModel::factor_of(const WeightMatrix& matrix, double squared_sign
   const TensorTraits& tensor = matrix.traits;
   if (is_only_looked_up(matrix)) return kEmbeddingFactor;
   if (is_at_either_end(tensor)) {
-    const double variance =
-        matrix.importance != nullptr
-            ? std::clamp(squared_signal, kLeastLogitVariance, kMostLogitVariance)
-            : kUsualLogitVariance;
+    const double variance = matrix.importance != nullptr
+                                ? std::clamp(squared_signal * logit_gain_ * logit_gain_,
+                                             kLeastLogitVariance, kMostLogitVariance)
+                                : kUsualLogitVariance;
     return kLogitNoiseFactor * variance + (tensor.is_embedding ? kEmbeddingFactor : 0);
   }
   const double depth =
@@ -167,21 +167,19 @@ double TableLossModel::role_factor(const WeightMatrix& matrix) const {
   return factor;
 }
 
-/// What writes to the residual stream matters more toward both ends, and most at the very ends.
-/// GPT-2 is flatter than this, and SmolLM2 steeper.
+/// Attention matters more in early layers. The feed-forward networks matter more toward both ends,
+/// and their first matrices most at the last layer.
 double TableLossModel::depth_factor(const TensorTraits& tensor) const {
   const Role role = tensor.role;
-  if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kValue ||
-      role == Role::kOther)
-    return 1;
+  if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kOther) return 1;
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
+  if (role == Role::kValue || role == Role::kAttentionOutput) return 1 - 0.45 * from_middle;
   const double square = from_middle * from_middle;
   const double eighth_power = square * square * square * square;
   const double curve = 0.8 + 0.3 * square + 2 * eighth_power * eighth_power;
-  // A few rows of the early down matrices hold huge weights, which a sample mostly misses. They
-  // make the first one 3 times as sensitive as the others in DistilGPT2, and 6 times in SmolLM2.
-  if (role != Role::kDown || 8.0 * *tensor.layer >= layers_) return curve;
-  return curve * (*tensor.layer == 0 ? 3 : 1.5);
+  if (role == Role::kUp || role == Role::kGate) return curve * (1 + 0.3 * from_middle);
+  // A few rows of some early down matrices hold huge weights, which a sample mostly misses.
+  return role == Role::kDown && 4.0 * *tensor.layer < layers_ ? 1.5 * curve : curve;
 }
 
 }  // namespace quantmill

@@ -13,8 +13,8 @@ namespace quantmill {
 /// uses only arithmetic that IEEE 754 fixes, so results are the same on every machine.
 class TableLossModel final : public LossModel {
  public:
-  /// `model` has all its matrices of weights.
-  TableLossModel(std::span<const WeightMatrix> model, Effort effort);
+  /// `model` has all its matrices of weights. The runner multiplies the logits by `logit_gain`.
+  TableLossModel(std::span<const WeightMatrix> model, Effort effort, double logit_gain);
 
   std::vector<std::optional<double>> losses(const WeightMatrix& matrix,
                                             std::span<const DType> types) const override;
@@ -32,6 +32,7 @@ class TableLossModel final : public LossModel {
   };
 
   Effort effort_;
+  double logit_gain_;
   std::map<Role, RoleTotal> roles_;
   std::set<std::optional<std::uint32_t>> prediction_layers_;
   double matrices_ = 0;

@@ -37,6 +37,14 @@ inline std::optional<std::uint32_t> own_count(const Metadata& metadata, std::str
   return static_cast<std::uint32_t>(std::clamp<double>(count.as<double>(), 0, INT32_MAX));
 }
 
+/// What the runner multiplies the logits by. Some architectures state that, and others its inverse.
+inline double logit_gain_of(const Metadata& metadata) {
+  const Value* value = find_own_key(metadata, "logit_scale");
+  const double scale =
+      value != nullptr && value->type() == ValueType::kF32 ? value->as<double>() : 1;
+  return scale > 0 ? std::min(scale, 1 / scale) : 1;
+}
+
 /// What the file holds, which is a model unless it says otherwise.
 inline std::string kind_of(const Metadata& metadata) {
   const Value* kind = metadata.find(kGeneralTypeKey);

@@ -123,7 +123,7 @@ class QuantizePlanner {
  private:
   ExpectedLosses& losses() {
     if (losses_) return *losses_;
-    return losses_.emplace(loss_model_for(forms_.front().candidates, options_), options_);
+    return losses_.emplace(loss_model_for(forms_.front().candidates, *traits_, options_), options_);
   }
 
   FittedModel fit_budget(const Target& target, const Budget& budget) {

@@ -90,13 +90,14 @@ Menu menu_for(const Candidate& candidate, std::span<const DType> types, Expected
 }  // namespace
 
 std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candidates,
+                                                const ModelTraits& traits,
                                                 const QuantizeOptions& options) {
   if (options.types.loss_model) return options.types.loss_model;
   std::vector<WeightMatrix> model;
   for (const Candidate& candidate : candidates) {
     if (candidate.is_weights) model.push_back(weight_matrix(candidate));
   }
-  return std::make_shared<MeasuredLossModel>(model, options.effort);
+  return std::make_shared<MeasuredLossModel>(model, options.effort, traits.logit_gain);
 }
 
 TypeMenus::TypeMenus(std::span<const Candidate> candidates, const ModelTraits& model,

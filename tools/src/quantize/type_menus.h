@@ -18,6 +18,7 @@ namespace quantmill {
 
 /// That of the options, or else the best that the model's importance allows.
 std::shared_ptr<const LossModel> loss_model_for(std::span<const Candidate> candidates,
+                                                const ModelTraits& traits,
                                                 const QuantizeOptions& options);
 
 /// The types that each matrix of weights without a choice may have, and the damage of each.

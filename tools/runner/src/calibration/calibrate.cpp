@@ -11,11 +11,11 @@
 #include "calibration/course.h"
 #include "calibration/learning.h"
 #include "calibration/own_text_keys.h"
-#include "calibration/probing.h"
 #include "corpus/records.h"
 #include "importance/keys/model_record.h"
 #include "model/keys.h"
 #include "plan/text_output.h"
+#include "probing/probe_losses.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/tools/model/roles.h"
 #include "runnable_model.h"
@@ -221,6 +221,7 @@ class Calibrator {
       calibration.losses = std::move(probed.losses);
       summary.measured_tensors = calibration.losses.size();
       summary.additivity = probed.additivity;
+      summary.measured_inside = probed.are_from_inside;
     }
     return calibration;
   }

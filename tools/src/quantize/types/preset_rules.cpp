@@ -194,6 +194,7 @@ ModelTraits::ModelTraits(const Metadata& metadata, const Source& source, bool ha
       experts(own_count(metadata, "expert_count").value_or(0)),
       heads(own_count(metadata, "attention.head_count").value_or(0)),
       key_value_heads(own_count(metadata, "attention.head_count_kv").value_or(heads)),
+      logit_gain(logit_gain_of(metadata)),
       imatrix(has_imatrix),
       diffusion(source.kind == Source::Kind::kSafetensors ||
                 is_diffusion_architecture(architecture) ||

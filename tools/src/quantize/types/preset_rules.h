@@ -20,6 +20,7 @@ struct ModelTraits {
   std::int64_t experts = 0;
   std::int64_t heads = 0;
   std::int64_t key_value_heads = 0;
+  double logit_gain = 1;
   bool imatrix = false;
   /// Whether it is for ComfyUI-GGUF or stable-diffusion.cpp, and not for llama.cpp.
   bool diffusion = false;

@@ -35,6 +35,7 @@ struct CalibrationSummary {
   std::size_t measured_tensors = 0;  ///< Those whose loss was measured.
   /// The divergence with all of those rounded, over the sum of their own. Zero without any.
   double additivity = 0;
+  bool measured_inside = false;  ///< Whether they were then measured inside the rounded model.
 };
 
 struct CalibrateOptions {

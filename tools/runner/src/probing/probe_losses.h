@@ -13,6 +13,8 @@ struct ProbedLosses {
   MeasuredLosses losses;
   /// The divergence with all groups rounded at once, over the sum of theirs. Zero if unknown.
   double additivity = 0;
+  /// Whether that was so far from 1 that they were measured again, inside the rounded model.
+  bool are_from_inside = false;
 };
 
 /// About how many tokens of a whole run probe_losses() costs.
