@@ -37,13 +37,13 @@ struct TokenRows {
 
 /// All tokens, stopped before the products of one stage. It does not change.
 struct Stream {
-  std::optional<std::size_t> stage;  ///< Empty before the model's start.
-  std::vector<Snapshot> batches;
+  std::optional<std::size_t> stage = {};  ///< Empty before the model's start.
+  std::vector<Snapshot> batches = {};
   /// The stage's input, by matrix. It has no rows if they do not lie in memory as such.
-  std::vector<std::vector<InputRow>> rows;
+  std::vector<std::vector<InputRow>> rows = {};
   /// For experts that share each token's row: all those rows, once each.
-  std::vector<InputRow> shared_rows;
-  TokenRows outcome;  ///< Of the stage that it came from, if that was asked for.
+  std::vector<InputRow> shared_rows = {};
+  TokenRows outcome = {};  ///< Of the stage that it came from, if that was asked for.
 };
 
 /// How to get from one stage to a later one.
