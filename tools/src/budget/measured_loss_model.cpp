@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "budget/rounding_trial.h"
 
 namespace quantmill {
@@ -20,6 +21,11 @@ std::vector<std::optional<double>> MeasuredLossModel::losses(const WeightMatrix&
   const RoundingTrial trial(*matrix.values, matrix.importance);
   const std::optional<RoundingError> unit = trial.error(MeasuredLoss::kType, Effort::kFast, false);
   if (!unit || unit->in_products == 0) return table_.losses(matrix, types);
+  // Few tokens tell a matrix's loss only roughly, and on other texts it differs. So the table has
+  // an equal say, unless the measurement shows a matrix to be far more sensitive.
+  const double seen = double{measured.in_products} + measured.in_lookups;
+  const double listed = table_.losses(matrix, {&MeasuredLoss::kType, 1})[0].value_or(seen);
+  const double trust = seen > 0 ? std::max(std::sqrt(listed / seen), 0.5) : 1;
   std::vector<std::optional<double>> losses;
   for (const DType type : types) {
     std::optional<double>& loss = losses.emplace_back();
@@ -29,6 +35,7 @@ std::vector<std::optional<double>> MeasuredLossModel::losses(const WeightMatrix&
       loss = measured.in_products * (error->in_products + trial.squared_input_error(type)) /
                  unit->in_products +
              measured.in_lookups * error->in_lookups / unit->in_lookups;
+      *loss *= trust * coarseness_factor(type);
     }
   }
   return losses;

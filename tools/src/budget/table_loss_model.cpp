@@ -86,6 +86,10 @@ double nominal_error(DType type) {
 
 }  // namespace
 
+// A fitted scale also shrinks the weights, by about their squared relative error. Unlike noise,
+// that adds up in step through the layers.
+double coarseness_factor(DType type) { return 1 + 16 * nominal_error(type); }
+
 // The best effort takes several times as long, and ranks the types as the normal one does.
 TableLossModel::TableLossModel(std::span<const WeightMatrix> model, Effort effort,
                                double logit_gain)
@@ -123,7 +127,7 @@ std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& ma
     if (type != matrix.own_type) {
       loss = is_blank ? nominal_error(type) : trial.squared_error(type, effort_);
       if (loss && is_multiplied) *loss += trial.squared_input_error(type);
-      if (loss) loss = factor_of(matrix, signal) * *loss / signal;
+      if (loss) loss = coarseness_factor(type) * factor_of(matrix, signal) * *loss / signal;
     }
     losses.push_back(loss);
   }

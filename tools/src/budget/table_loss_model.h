@@ -9,6 +9,9 @@
 
 namespace quantmill {
 
+/// How much more a type loses than its squared error says: 1.1 at 3.5 bits, and 3 at 1.5.
+double coarseness_factor(DType type);
+
 /// The rounding error of a sample of rows, times a sensitivity from a table of roles and depths. It
 /// uses only arithmetic that IEEE 754 fixes, so results are the same on every machine.
 class TableLossModel final : public LossModel {
