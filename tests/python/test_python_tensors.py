@@ -133,6 +133,9 @@ def test_errors_have_codes(qm, arguments, code):
 def test_the_error_codes_are_the_librarys(qm, source_dir):
     header = (source_dir / "tensor/include/quantmill/tensor/error.h").read_text()
     theirs = {name.upper(): int(code) for name, code in re.findall(r"k(\w+) = (\d+),", header)}
+    # The runner is another process, and may end in a way that only the C interface has a code for.
+    in_c = (source_dir / "bindings/c/include/quantmill/quantmill.h").read_text()
+    theirs["INTERNAL"] = int(re.search(r"QM_INTERNAL = (\d+)", in_c)[1])
     assert {code.name.replace("_", ""): code for code in qm.ErrorCode} == theirs
 
 

@@ -21,8 +21,9 @@ void add_calibration_flags(CLI::App& app, CalibrateOptions& options) {
              [&](const std::string& text) { options.width = parse_count("--width", text, 0); });
   add_valued(app, "--max-memory", "SIZE", "Use fewer columns and tokens to fit it (default: 16GiB)",
              [&](const std::string& size) { options.max_memory = parse_size(size); });
-  app.add_flag("!--no-losses", options.losses,
-               "Do not measure what each matrix loses, for size targets");
+  app.add_flag_callback(
+      "--no-losses", [&] { options.losses = false; },
+      "Do not measure what each matrix loses, for size targets");
   add_gpu_flags(app, options.runner);
 }
 

@@ -184,8 +184,9 @@ void add_calibration_request(CLI::App& app, CalibrationRequest& request) {
                request.options.output = path;
              })
       ->excludes("--imatrix");
-  app.add_flag("!--no-sequence", request.in_sequence,
-               "Only round with the calibration: faster for many outputs, but it loses more")
+  app.add_flag_callback(
+         "--no-sequence", [&] { request.in_sequence = false; },
+         "Only round with the calibration: faster for many outputs, but it loses more")
       ->excludes("--imatrix");
   add_calibration_flags(app, request.options);
   const std::vector<CLI::Option*> options = app.get_options();
