@@ -18,7 +18,7 @@ from libllama import LibLlama
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
+# A shell starts background jobs with SIGINT ignored, which the tested programs would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
