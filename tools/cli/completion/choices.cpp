@@ -58,9 +58,10 @@ ChoiceNames keys_on_line(const TypedLine& line) {
   const auto is_plain = [](unsigned char c) {
     return (c < 0x80 && std::isalnum(c) != 0) || c == '.' || c == '_' || c == '-';
   };
-  for (auto word = line.positionals.rbegin(); word != line.positionals.rend(); ++word) {
+  const std::vector last_first(line.positionals.rbegin(), line.positionals.rend());
+  for (const auto& word : last_first) {
     try {
-      const Model model = Model::open(*word);
+      const Model model = Model::open(word);
       ChoiceNames keys;
       for (const Metadata::Entry& entry : model.metadata()) {
         if (std::ranges::all_of(entry.key, is_plain)) keys.push_back(entry.key);

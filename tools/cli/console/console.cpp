@@ -122,6 +122,7 @@ void note_exception() {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): console() allocates only before this is installed.
 void report_sudden_end(SuddenEnd cause) noexcept {
   if (console().is_closed.exchange(true)) return;
   const LastWords& words = console().last_words[static_cast<std::size_t>(cause)];
@@ -150,7 +151,7 @@ void on_exit_call() {
 
 }  // namespace
 
-const ConsoleMode& console_mode() noexcept { return console().mode; }
+const ConsoleMode& console_mode() { return console().mode; }
 
 void open_console(const ConsoleMode& mode) {
   const auto words = [](std::string_view code, std::string_view message) {

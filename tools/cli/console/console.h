@@ -21,7 +21,7 @@ struct ConsoleMode {
   ProgressForm progress = ProgressForm::kAuto;
 };
 
-const ConsoleMode& console_mode() noexcept;
+const ConsoleMode& console_mode();
 
 /// From now on the program explains its end, even if a signal or a library brings that about.
 void open_console(const ConsoleMode& mode);
