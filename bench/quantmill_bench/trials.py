@@ -22,23 +22,19 @@ class Mode:
     sized: bool = False
     #: Gives quantmill a calibration on these texts, in place of the peer's imatrix.
     calibration: str | None = None
-    #: Fits the file in sequence, as `quantize --calibrate` does.
-    in_sequence: bool = False
 
 
 MODES = {
     "peer": Mode("llama-quantize"),
     "preset": Mode("same imatrix"),
     "feedback": Mode("calibrated", calibration="own"),
-    "sequence": Mode("in sequence", calibration="own", in_sequence=True),
     "sized": Mode("same size", sized=True),
     "both": Mode("same size, calibrated", sized=True, calibration="own"),
-    "best": Mode("same size, in sequence", sized=True, calibration="own", in_sequence=True),
     "text": Mode("with prose", calibration="text"),
     "text-only": Mode("prose alone", calibration="text-only"),
     "repeated": Mode("one sentence", calibration="repeated"),
 }
-USUAL_MODES = list(MODES)[:7]
+USUAL_MODES = list(MODES)[:5]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,8 +77,6 @@ class Trial:
         if self.imatrix:
             texts = mode.calibration
             flags += ["--imatrix", self.model.calibration(texts) if texts else self.plain_imatrix()]
-        if mode.in_sequence:
-            flags += ["--calibrate"]
         if mode.sized:
             flags += ["--target-size", self.peer_file().stat().st_size]
         preset = [self.preset] if self.preset and not mode.sized else []

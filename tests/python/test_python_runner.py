@@ -45,14 +45,7 @@ def test_a_calibrated_ladder_is_evaluated_and_reported(qm, quantmill):
     Path("again").mkdir()
     ladder = {"target_bpw": [4.5, 5], "tensor_types": {"attn_output": "Q8_0"}, "measure": True}
     made = qm.quantize(
-        "m.gguf",
-        "q4",
-        ["Q4_0"],
-        calibrate=True,
-        no_sequence=True,
-        save_imatrix="c.gguf",
-        **ladder,
-        **BRIEF,
+        "m.gguf", "q4", ["Q4_0"], calibrate=True, save_imatrix="c.gguf", **ladder, **BRIEF
     )
     assert made.calibration["own_tokens"] > 0
     again = qm.quantize("m.gguf", "again", ["Q4_0"], imatrix="c.gguf", **ladder)

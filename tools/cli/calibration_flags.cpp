@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include <memory>
 #include "flags.h"
 #include "quantmill/os/signals.h"
 #include "quantmill/tools/text/sizes.h"
@@ -27,33 +26,18 @@ void add_calibration_flags(CLI::App& app, CalibrateOptions& options) {
   add_gpu_flags(app, options.runner);
 }
 
-namespace {
-
-/// Lets `progress` draw a bar, which is gone by the time that `write` is called.
-void add_bar(std::string_view stage, std::function<void(const Progress&)>& progress,
-             std::function<void(const Plan&)>& write) {
-  defer_stop_signals();
-  const auto bar = std::make_shared<std::optional<ProgressBar>>(std::in_place, stage);
-  progress = [bar](const Progress& now) {
-    if (stop_was_requested()) throw Error(ErrorCode::kInterrupted, "interrupted");
-    if (*bar) (*bar)->show(now);
-  };
-  write = [bar, given = write](const Plan& plan) {
-    bar->reset();
-    given(plan);
-  };
-}
-
-}  // namespace
-
 void calibrate_with_bar(const Invocation& invocation, CalibrateOptions options) {
-  add_bar("calibrate", options.progress, options.write);
+  defer_stop_signals();
+  std::optional<ProgressBar> bar(std::in_place, "calibrate");
+  options.progress = [&](const Progress& now) {
+    if (stop_was_requested()) throw Error(ErrorCode::kInterrupted, "interrupted");
+    if (bar) bar->show(now);
+  };
+  options.write = [&bar, write = options.write](const Plan& plan) {
+    bar.reset();
+    write(plan);
+  };
   invocation.means.calibrate(options);
-}
-
-void fit_with_bar(const Invocation& invocation, const Plan& plan, SequenceOptions options) {
-  add_bar("fit", options.calibration.progress, options.write);
-  invocation.means.fit_in_sequence(plan, options);
 }
 
 }  // namespace quantmill::cli

@@ -14,7 +14,4 @@ void add_calibration_flags(CLI::App& app, CalibrateOptions& options);
 /// stops it at its next report of progress.
 void calibrate_with_bar(const Invocation& invocation, CalibrateOptions options);
 
-/// The same for fitting a plan in sequence.
-void fit_with_bar(const Invocation& invocation, const Plan& plan, SequenceOptions options);
-
 }  // namespace quantmill::cli

@@ -60,14 +60,7 @@ int carry_out(const Invocation& invocation, const Plan& whole, std::span<const P
   if (!flags.dry_run) {
     defer_stop_signals();
     // Planning counts too: for a calibration it is nearly all of the time.
-    const auto write = [&](std::span<const Plan> ready) {
-      outcome = Outcome{run_with_bar(ready, flags.threads, team), invocation.since_start.seconds()};
-    };
-    if (flags.prepare) {
-      flags.prepare(whole, [&](const Plan& ready) { write({&ready, 1}); });
-    } else {
-      write(steps);
-    }
+    outcome = Outcome{run_with_bar(steps, flags.threads, team), invocation.since_start.seconds()};
   }
   if (page) run(*page, {.threads = 1, .team = team});
   if (flags.json) {

@@ -11,15 +11,11 @@
 
 namespace quantmill::cli {
 
-using PlanWriter = std::function<void(const Plan&)>;
-
 struct RunFlags {
   bool dry_run = false;
   bool json = false;
   bool force = false;
   int threads = 0;
-  /// Does work that the plan waits for, and hands the writer one for the same files.
-  std::function<void(const Plan&, const PlanWriter&)> prepare = {};
 };
 
 /// Plans a page about a plan.

@@ -18,7 +18,6 @@ struct Means {
   std::function<void(const std::exception&)> on_failure = {};
   /// These run a model. Without them, a command that needs one becomes quantmill-calibrate.
   std::function<Plan(const CalibrateOptions&)> calibrate = {};
-  std::function<void(Plan, const SequenceOptions&)> fit_in_sequence = {};
   std::function<Evaluation(const EvaluateOptions&)> evaluate = {};
   std::function<Plan(const JoinOptions&)> join_calibrations = {};
 };

@@ -4,7 +4,6 @@
 int main(int argc, char** argv) {
   return quantmill::cli::run_program(argc, argv,
                                      {.calibrate = quantmill::calibrate,
-                                      .fit_in_sequence = quantmill::fit_in_sequence,
                                       .evaluate = quantmill::evaluate,
                                       .join_calibrations = quantmill::join_calibrations});
 }

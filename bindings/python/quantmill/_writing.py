@@ -26,7 +26,6 @@ _CALIBRATION_OPTIONS = (
     "width",
     "max_memory",
     "no_losses",
-    "no_sequence",
     "gpu_layers",
     "cpu_moe",
 )
@@ -142,7 +141,6 @@ def quantize(
     width: int | None = None,
     max_memory: Size | None = None,
     no_losses: bool = False,
-    no_sequence: bool = False,
     gpu_layers: GpuLayers | None = None,
     cpu_moe: bool = False,
 ) -> Result:

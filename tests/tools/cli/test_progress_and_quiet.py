@@ -55,7 +55,7 @@ def test_a_calibration_is_a_stage_and_can_be_quiet(quantmill, built, llama):
     built("bin/quantmill-calibrate")
     words = ["quantize", "--calibrate", "-c", 32, "--chunks", 1, "-t", 1, llama, "o.gguf", "Q4_0"]
     result = quantmill(*words, "--quiet", "--progress", "json")
-    assert (stages_of(result), result.stdout) == (["calibrate", "fit", "write"], "")
+    assert (stages_of(result), result.stdout) == (["calibrate", "write"], "")
 
 
 def test_quiet_keeps_errors_answers_and_the_objects_warnings(quantmill, llama):

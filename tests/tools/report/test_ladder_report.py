@@ -103,14 +103,14 @@ def test_it_tells_each_imatrix_without_its_folder(quantmill, peer, report, llama
 
 def test_it_shows_what_a_file_records_and_passes_over_odd_keys(report):
     made = {"target_memory": ("UINT64", 8 << 30), "ctx": 4096}
-    made |= dict.fromkeys(("feedback", "in_sequence", "pad_ffn"), True)
+    made |= dict.fromkeys(("feedback", "pad_ffn"), True)
     for name, own in (("a", made), ("b", dict.fromkeys(made, "odd") | {"target_size": 7500})):
         keys = {f"quantize.quantmill.{key}": value for key, value in own.items()}
         write_model(f"{name}.gguf", layers(1, "x"), keys | {"quantize.imatrix.file": "C:\\me\\i"})
     answer = report("a.gguf", "b.gguf")
     quants = {file["name"]: file["quant"] for file in answer["files"]}
     assert quants == {"a.gguf": "8GiB at 4096 tokens, padded", "b.gguf": "7.5kB"}
-    assert "Imatrix of a: i, with error feedback, fitted in sequence." in answer["markdown"]
+    assert "Imatrix of a: i, with error feedback." in answer["markdown"]
     assert "Imatrix of b: i." in answer["markdown"]
 
 

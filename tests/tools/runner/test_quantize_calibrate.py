@@ -19,12 +19,9 @@ def needs_the_runner(built):
 
 
 @pytest.mark.parametrize("target", [["Q3_K_M"], ["--target-bpw", 4]])
-def test_without_the_sequence_it_equals_the_two_commands(
-    quantmill, calibrate, llama, text, tmp_path, target
-):
+def test_it_equals_the_two_commands(quantmill, calibrate, llama, text, tmp_path, target):
     flags = ["--text", text, "--text-only", "--seed", 3, "--json"]
-    words = [*BRIEF, "--no-sequence", *flags]
-    said = json.loads(quantmill("quantize", llama, "one.gguf", *target, *words).stdout)
+    said = json.loads(quantmill("quantize", llama, "one.gguf", *target, *BRIEF, *flags).stdout)
     assert said["calibration"]["text_tokens"] == 512
     assert contents(tmp_path).keys() == {"one.gguf"}
     calibrate(llama, text, "calibration.gguf", "--chunks", 8, *flags[2:])
@@ -37,7 +34,7 @@ def test_several_presets_of_a_folder_with_the_calibration_kept(quantmill):
     out.mkdir()
     quantmill("quantize", folder, "out/", "Q4_0,Q5_0", *BRIEF, "--save-imatrix", "kept.gguf")
     assert contents(out).keys() == {"folder-Q4_0.gguf", "folder-Q5_0.gguf"}
-    quantmill("quantize", folder, "again.gguf", "Q5_0", *BRIEF, "--imatrix", "kept.gguf")
+    quantmill("quantize", folder, "again.gguf", "Q5_0", "--imatrix", "kept.gguf")
     assert Path("again.gguf").read_bytes() == (out / "folder-Q5_0.gguf").read_bytes()
 
 
@@ -66,15 +63,13 @@ def test_what_can_fail_fails_first(refused, quantmill, fault, llama, tmp_path):
         ("--force", "q.gguf", "Q4_0", "--save-imatrix", "notes.txt"),
         ("two outputs", "q.gguf", "Q4_0", "--save-imatrix", "q.gguf"),
         ("no such folder", "q.gguf", "Q4_0", "--report", "absent/r.html"),
-        ("no imatrix", "q.gguf", "Q4_0", "--imatrix", "notes.txt"),
+        ("excludes", "q.gguf", "Q4_0", "--imatrix", "notes.txt"),
     ]:
         refused(cause, "quantize", llama, *words, *ENDLESS)
     refused("requires --calibrate", "quantize", llama, "q.gguf", "Q4_0", "--text", "notes.txt")
-    # Too little for the output, for it twice, and for a companion.
-    for free, flags in ((4096, []), (1 << 20, []), (2 << 20, ["--no-sequence"])):
+    for free in (4096, 2 << 20):
         full = fault("", FAULT_FREE=free)
-        words = ["q.gguf", "Q4_0", *ENDLESS, *flags]
-        result = quantmill("quantize", llama, *words, env=full, status=1)
+        result = quantmill("quantize", llama, "q.gguf", "Q4_0", *ENDLESS, env=full, status=1)
         assert "too little disk space" in result.stderr
     assert contents(tmp_path).keys() == {"notes.txt"}
 
@@ -84,7 +79,7 @@ def test_an_interrupted_command_keeps_its_calibration(
     quantmill, fault, llama, tmp_path, more, calibrates_again
 ):
     words = ["quantize", llama, "q.gguf", "Q4_K_M", *BRIEF]
-    # Saved sums and the calibration get room first.
+    # The output is the last file to get room, after any saved states and the calibration's two.
     for earlier_files in range(2, 10):
         stop = fault("reserve", earlier_files, f"signal {signal.SIGTERM:d}")
         if "the calibration is kept" in quantmill(*words, env=stop, status=1).stderr:

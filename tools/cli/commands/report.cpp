@@ -34,8 +34,7 @@ Json rung_json(const Rung& rung) {
     imatrix = {{"file", use->file},
                {"dataset", use->dataset},
                {"chunks", use->chunks},
-               {"feedback", use->feedback},
-               {"in_sequence", use->in_sequence}};
+               {"feedback", use->feedback}};
   }
   Json losses = Json::array();
   for (const std::optional<RungLoss>& loss : rung.losses) {

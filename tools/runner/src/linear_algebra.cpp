@@ -33,15 +33,6 @@ void set_blas_threads(int threads) {
   omp_set_num_threads(usual);
 }
 
-void solve_lower(const char* transpose, std::span<const float> square, std::size_t size,
-                 std::span<float> vectors) {
-  const int n = static_cast<int>(size);
-  const int count = static_cast<int>(vectors.size() / size);
-  const float one = 1;
-  strsm_("L", "L", transpose, "N", &n, &count, &one, square.data(), &n, vectors.data(), &n, 1, 1, 1,
-         1);
-}
-
 }  // namespace
 
 // This runs between libllama's operations. Idle threads spin for a while, so a pool of the BLAS's
@@ -95,12 +86,10 @@ bool factor_cholesky(std::span<float> square, std::size_t size) {
 }
 
 void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors) {
-  solve_lower("N", square, size, vectors);
-}
-
-void solve_transposed_triangle(std::span<const float> square, std::size_t size,
-                               std::span<float> vectors) {
-  solve_lower("T", square, size, vectors);
+  const int n = static_cast<int>(size);
+  const int count = static_cast<int>(vectors.size() / size);
+  const float one = 1;
+  strsm_("L", "L", "N", "N", &n, &count, &one, square.data(), &n, vectors.data(), &n, 1, 1, 1, 1);
 }
 
 bool invert_unit_triangle(std::span<float> square, std::size_t size) {

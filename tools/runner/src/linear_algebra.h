@@ -46,10 +46,6 @@ bool factor_cholesky(std::span<float> square, std::size_t size);
 /// Replaces each x of `vectors` by the y of L·y = x.
 void solve_triangle(std::span<const float> square, std::size_t size, std::span<float> vectors);
 
-/// The same for Lᵀ·y = x.
-void solve_transposed_triangle(std::span<const float> square, std::size_t size,
-                               std::span<float> vectors);
-
 /// Inverts a triangle in place, taking its diagonal for ones.
 bool invert_unit_triangle(std::span<float> square, std::size_t size);
 

@@ -177,6 +177,8 @@ double TableLossModel::depth_factor(const TensorTraits& tensor) const {
   const Role role = tensor.role;
   if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kOther) return 1;
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
+  // A fused matrix has the queries and keys too, which in Pythia are most sensitive at the end.
+  if (role == Role::kValue && !roles_.contains(Role::kKey)) return 1;
   if (role == Role::kValue || role == Role::kAttentionOutput) return 1 - 0.45 * from_middle;
   const double square = from_middle * from_middle;
   const double eighth_power = square * square * square * square;

@@ -12,7 +12,6 @@ inline constexpr std::string_view kMadeEffortKey = "quantize.quantmill.effort";
 /// Whether any tensor was rounded with error feedback.
 inline constexpr std::string_view kMadeFeedbackKey = "quantize.quantmill.feedback";
 /// Present only if each matrix was fitted to the outputs of the quantized layers before it.
-inline constexpr std::string_view kMadeInSequenceKey = "quantize.quantmill.in_sequence";
 // One of these four, unless `like` alone chose the types.
 inline constexpr std::string_view kMadePresetKey = "quantize.quantmill.preset";
 inline constexpr std::string_view kMadeSizeKey = "quantize.quantmill.target_size";

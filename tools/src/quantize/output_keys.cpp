@@ -39,10 +39,9 @@ bool is_rounded(const PlannedTensor& tensor) {
   return is_quantized(tensor.type) && !tensor.is_copy();
 }
 
-bool is_fed_back(const PlannedTensor& tensor, bool in_sequence) {
+bool is_fed_back(const PlannedTensor& tensor) {
   const Importance* entry = tensor.importance.get();
   if (!is_rounded(tensor) || !takes_feedback(tensor.type) || entry == nullptr) return false;
-  if (in_sequence) return !entry->guessed;
   return entry->feedback &&
          std::ranges::any_of(*entry->feedback, [](const auto& each) { return each.has_value(); });
 }
@@ -53,9 +52,8 @@ Metadata record_of(const Making& making, const QuantizeOptions& options) {
   metadata.set(kMadeEffortKey, effort_name(options.effort));
   metadata.set(kMadeFeedbackKey,
                std::ranges::any_of(making.tensors, [&](const PlannedTensor& tensor) {
-                 return is_fed_back(tensor, options.in_sequence);
+                 return is_fed_back(tensor);
                }));
-  if (options.in_sequence) metadata.set(kMadeInSequenceKey, true);
   if (making.is_padded) metadata.set(kMadePaddingKey, true);
   if (making.preset != nullptr) metadata.set(kMadePresetKey, making.preset->name);
   const Budget budget = making.target.budget.value_or(Budget{});

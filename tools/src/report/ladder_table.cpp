@@ -97,7 +97,7 @@ std::string imatrix_text(const std::optional<ImatrixUse>& use) {
   if (use->chunks > 0) text += fmt::format(" {} chunk{}", use->chunks, use->chunks > 1 ? "s" : "");
   if (!use->dataset.empty()) text += (use->chunks > 0 ? " of " : " ") + use->dataset;
   if (use->feedback) text += ", with error feedback";
-  return use->in_sequence ? text + ", fitted in sequence" : text;
+  return text;
 }
 
 LadderTable ladder_table(const Ladder& ladder) {

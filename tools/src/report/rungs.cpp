@@ -53,7 +53,6 @@ std::optional<ImatrixUse> imatrix_use_of(const Metadata& metadata) {
                  last_part_of(text_of_key(metadata, "quantize.imatrix.dataset"))};
   use.chunks = count_of_key(metadata, "quantize.imatrix.chunks_count");
   use.feedback = is_key_true(metadata, kMadeFeedbackKey);
-  use.in_sequence = is_key_true(metadata, kMadeInSequenceKey);
   return use;
 }
 

@@ -96,7 +96,7 @@ class CalibrationFolder {
     fingerprinter.add_text(options_.source.pre_tokenizer);
     fingerprinter.add_numbers(options_.context, options_.chunks, options_.width,
                               options_.max_memory, options_.text_only, options_.seed,
-                              options_.feedback, options_.losses);
+                              options_.losses);
     return std::string(as_text(fingerprinter.result()));
   }
 
@@ -128,8 +128,7 @@ Plan rehearse(const CalibrateOptions& calibration, Quantizing quantizing) {
   for (const std::filesystem::path& text : calibration.more_texts) {
     if (!std::filesystem::exists(text)) throw io_error(text, "open", ENOENT);
   }
-  if (quantizing.options.imatrix.imatrices.empty())
-    quantizing.options.imatrix.imatrices = {stand_in_imatrix(quantizing.source)};
+  quantizing.options.imatrix.imatrices = {stand_in_imatrix(quantizing.source)};
   Plan plan = plan_of(quantizing);
   if (!calibration.output.empty()) {
     Plan all = plan_calibration({}, calibration.output, plan.inputs, calibration.force);
@@ -154,26 +153,12 @@ void calibrate_into_folder(const Invocation& invocation, const CalibrationFolder
   calibrate_with_bar(invocation, options);
 }
 
-void fit_when_run(const Invocation& invocation, const CalibrateOptions& calibration,
-                  const Plan& rehearsal, RunFlags& flags) {
-  const std::filesystem::path folder =
-      rehearsal.outputs.front().partial_folder().replace_extension(".quantmill-fitted");
-  flags.prepare = [&invocation, calibration, folder](const Plan& plan, const PlanWriter& write) {
-    const auto warn_and_write = [&](const Plan& fitted) {
-      for (const std::string& text : std::span(fitted.warnings).subspan(plan.warnings.size()))
-        invocation.warn(text);
-      write(fitted);
-    };
-    fit_with_bar(invocation, plan, {calibration, folder, warn_and_write});
-  };
-}
-
 }  // namespace
 
 void add_calibration_request(CLI::App& app, CalibrationRequest& request) {
   CLI::Option* wanted = app.add_flag("--calibrate", request.is_wanted,
-                                     "Calibrate on the model's own text and any --text, unless "
-                                     "--imatrix is given; then fit each output in sequence");
+                                     "Calibrate first, on the model's own text and any --text")
+                            ->excludes("--imatrix");
   const std::size_t first = app.get_options().size();
   add_valued(app, "--text", "FILE", "Plain text or JSON Lines to calibrate on; repeatable",
              [&](const std::string& path) { request.options.more_texts.emplace_back(path); });
@@ -182,12 +167,7 @@ void add_calibration_request(CLI::App& app, CalibrationRequest& request) {
                if (path.empty())
                  throw Error(ErrorCode::kInvalidArgument, "--save-imatrix names no file");
                request.options.output = path;
-             })
-      ->excludes("--imatrix");
-  app.add_flag_callback(
-         "--no-sequence", [&] { request.in_sequence = false; },
-         "Only round with the calibration: faster for many outputs, but it loses more")
-      ->excludes("--imatrix");
+             });
   add_calibration_flags(app, request.options);
   const std::vector<CLI::Option*> options = app.get_options();
   for (CLI::Option* option : std::span(options).subspan(first)) option->needs(wanted);
@@ -208,37 +188,25 @@ int calibrate_and_quantize(const Invocation& invocation, const CalibrationReques
   options.force = quantizing.run.force;
   options.runner.threads = quantizing.run.threads;
   std::ranges::copy(options.more_texts, std::back_inserter(quantizing.options.other_inputs));
-  quantizing.options.in_sequence = request.in_sequence;
-  const bool has_imatrix = !quantizing.options.imatrix.imatrices.empty();
-  const bool has_budget = std::ranges::any_of(
-      quantizing.targets, [](const Target& target) { return target.budget.has_value(); });
   Plan rehearsal = rehearse(options, quantizing);
   if (options.output.empty() && !has_use_for_calibration(rehearsal)) {
-    quantizing.options.in_sequence = false;
     Plan plan = plan_of(quantizing);
     plan.warnings.emplace_back(
         "no tensor gets a type that uses importance, so nothing is calibrated");
     return execute(invocation, std::move(plan), quantizing.run, quantizing.report);
   }
+  const bool has_budget = std::ranges::any_of(
+      quantizing.targets, [](const Target& target) { return target.budget.has_value(); });
   if (quantizing.run.dry_run) {
-    if (has_budget && !has_imatrix) {
+    if (has_budget) {
       rehearsal.warnings.emplace_back(
           "a dry run does not calibrate, so the size target will choose other types than these");
     }
     return execute(invocation, std::move(rehearsal), quantizing.run, quantizing.report);
   }
 
-  if (has_imatrix) {
-    options.output = quantizing.options.imatrix.imatrices.front().path();
-    if (const auto lack = lack_of_space(rehearsal)) throw Error(ErrorCode::kIo, *lack);
-    fit_when_run(invocation, options, rehearsal, quantizing.run);
-    return execute(invocation, std::move(rehearsal), quantizing.run, quantizing.report);
-  }
   if (options.output.empty()) {
-    // Fitting in sequence keeps a copy of the outputs, and makes its own feedback for all but
-    // padded tensors.
-    options.spare_bytes = rehearsal.byte_size() * (request.in_sequence ? 2 : 1);
-    options.feedback = !request.in_sequence || quantizing.options.types.pad_ffn;
+    options.spare_bytes = rehearsal.byte_size();
     options.losses &= has_budget;
   }
   const CalibrationFolder folder(rehearsal.outputs.front(), quantizing.source, options);
@@ -255,7 +223,6 @@ int calibrate_and_quantize(const Invocation& invocation, const CalibrationReques
   }
 
   quantizing.options.imatrix.imatrices = {folder.options().output};
-  if (request.in_sequence) fit_when_run(invocation, folder.options(), rehearsal, quantizing.run);
   try {
     execute(invocation, plan_of(quantizing), quantizing.run, quantizing.report, addition);
   } catch (const Error& error) {

@@ -10,7 +10,6 @@ namespace quantmill::cli {
 
 struct CalibrationRequest {
   bool is_wanted = false;
-  bool in_sequence = true;
   CalibrateOptions options;  ///< Its output is empty unless the calibration is to be kept.
 };
 

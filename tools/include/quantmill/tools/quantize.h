@@ -62,8 +62,6 @@ struct QuantizeOptions {
   std::vector<std::filesystem::path> other_inputs = {};
   /// Gives each tensor its `weighted_error` and `loss_share`. The files do not depend on it.
   bool measure = false;
-  /// Says that the caller will fit the outputs in sequence, with error feedback, as they record.
-  bool in_sequence = false;
 };
 
 /// The most that a model may take. Just one of the three limits is above zero.

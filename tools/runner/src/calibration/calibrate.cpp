@@ -10,7 +10,6 @@
 
 #include "calibration/course.h"
 #include "calibration/learning.h"
-#include "calibration/own_text_keys.h"
 #include "corpus/records.h"
 #include "importance/keys/model_record.h"
 #include "model/keys.h"
@@ -63,8 +62,7 @@ bool holds_earlier_saved_text(const CalibrateOptions& options) {
 
 Plan plan_calibration_outputs(const CalibrateOptions& options, Calibration calibration,
                               const std::vector<Input>& inputs, std::string own_text) {
-  const auto plan_files =
-      options.feedback && !options.imatrix_only ? plan_calibration : plan_imatrix;
+  const auto plan_files = options.imatrix_only ? plan_imatrix : plan_calibration;
   if (options.save_text.empty())
     return plan_files(calibration, options.output, inputs, options.force);
   calibration.more_keys.set(kSavedTextKey, checksum_of(std::as_bytes(std::span(own_text))));
@@ -94,7 +92,7 @@ class Calibrator {
         model_(model),
         inputs_(inputs),
         runner_(model, options.runner, Products::kBlas),
-        has_feedback_(options.feedback && !options.imatrix_only),
+        has_feedback_(!options.imatrix_only),
         has_losses_(options.losses && !options.imatrix_only),
         course_(runner_, options, has_feedback_),
         collector_(runner_.inputs()),
@@ -209,7 +207,6 @@ class Calibrator {
     if (texts.empty()) calibration.datasets = {"the model's own text"};
     for (const SharedInput& input : runner_.inputs())
       calibration.inputs.push_back({input.weights, input.has_experts});
-    if (!options_.imatrix_only) write_own_text_keys(own_text_, calibration.more_keys);
 
     if (has_feedback_) add_feedback(calibration.inputs, summary);
     for (std::size_t i = 0; i < calibration.inputs.size(); ++i)

@@ -36,8 +36,8 @@ SquareSums ColumnSums::result() const {
 void Collector::see_rows(std::size_t input, std::size_t matrix, std::span<const float> rows,
                          std::span<const std::uint32_t> tokens) {
   std::vector<WeightedRow> listed;
-  for (const std::uint32_t token : tokens)
-    listed.push_back({&rows[listed.size() * inputs[input].columns], token});
+  for (std::size_t i = 0; i < tokens.size(); ++i)
+    listed.push_back({&rows[i * inputs[input].columns]});
   sums[input].add(matrix, listed);
 }
 

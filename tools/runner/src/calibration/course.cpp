@@ -61,8 +61,7 @@ void add_calibration(const CalibrateOptions& options, std::span<const Input> inp
   for (const Adapter& adapter : options.source.adapters)
     fingerprinter.add_numbers(std::bit_cast<std::uint64_t>(adapter.scale));
   fingerprinter.add_text(options.source.pre_tokenizer);
-  fingerprinter.add_numbers(options.width, options.max_memory, options.feedback,
-                            options.imatrix_only);
+  fingerprinter.add_numbers(options.width, options.max_memory, options.imatrix_only);
 }
 
 Course::Course(Runner& runner, const CalibrateOptions& options, bool has_lessons)
@@ -78,8 +77,8 @@ Course::Course(Runner& runner, const CalibrateOptions& options, bool has_lessons
   rounds_ = (own + kMostRoundTokens - 1) / kMostRoundTokens;
   round_tokens_ = rounds_ == 0 ? 0 : (own + rounds_ - 1) / rounds_;
 
-  // Half of the memory is for the streams, of which there are three at the least.
-  const std::uint64_t room = options.max_memory / 6 / Stages::bytes_per_token(runner);
+  // Half of the memory is for the stream, which is at two stages at once.
+  const std::uint64_t room = options.max_memory / 4 / Stages::bytes_per_token(runner);
   lesson_share_ = share_within(std::max<std::uint64_t>(room, 1), lesson_tokens());
   const double text_share = lesson_share_ * share_within(kMostTextInLessons, text_tokens_);
   std::uint64_t in_step = 0;

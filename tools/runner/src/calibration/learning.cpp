@@ -17,7 +17,6 @@ std::vector<NamedTensor> tensors_of_round(std::vector<LearntMatrix> round) {
   for (LearntMatrix& matrix : round) {
     const std::size_t place = shortfalls.size();
     shortfalls.push_back(static_cast<std::int32_t>(matrix.shortfall));
-    matrix.moments.reset();
     if (!matrix.feedback) continue;
     const StoredFeedback compact = matrix.feedback->compact();
     matrix.feedback.reset();

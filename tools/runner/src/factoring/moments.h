@@ -13,9 +13,7 @@ namespace quantmill {
 /// It counts as its values times `factor`.
 struct WeightedRow {
   const float* values;
-  std::uint32_t token;
   float factor = 1;
-  float gate = 1;  ///< Of its expert, which the factor includes.
 };
 
 /// Each column's sum of squares.

@@ -1,7 +1,5 @@
 #include "stages/graph_map.h"
 
-#include <algorithm>
-#include <cstring>
 #include <map>
 #include <set>
 
@@ -42,46 +40,13 @@ std::optional<std::size_t> gates_for(Nodes nodes, std::size_t product, const Wri
   return std::nullopt;
 }
 
-/// Follows the product through sums and constant factors. `nodes` end at the next cut.
-void find_outcome(Nodes nodes, std::size_t tokens, GraphCut& cut) {
-  const ggml_tensor* product = nodes[cut.node];
-  const ggml_tensor* reached = product;
-  bool lacks_gates = product->op == GGML_OP_MUL_MAT_ID;
-  float gain = 1;
-  for (std::size_t i = cut.node; i < nodes.size(); ++i) {
-    const ggml_tensor* node = nodes[i];
-    const auto is_reached = [&](const ggml_tensor* source) {
-      return source != nullptr && storage_of(source) == storage_of(reached);
-    };
-    if (i > cut.node && (!writes_memory(node) || std::ranges::none_of(node->src, is_reached)))
-      continue;
-    if (node->op == GGML_OP_SCALE) {
-      float factor = 0;
-      std::memcpy(&factor, node->op_params, sizeof factor);
-      gain *= factor;
-    } else if (lacks_gates && cut.gates && weighs_experts(node, product)) {
-      lacks_gates = false;
-    } else if (i > cut.node && node->op != GGML_OP_ADD && node->op != GGML_OP_ADD_ID &&
-               node->op != GGML_OP_GET_ROWS) {
-      return;
-    }
-    reached = node;
-    if (!lacks_gates && gain != 0 && node->type == GGML_TYPE_F32 && node->view_src == nullptr &&
-        ggml_is_contiguous(node) && node->ne[0] == product->ne[0] &&
-        static_cast<std::size_t>(ggml_nrows(node)) == tokens) {
-      cut.outcome = i;
-      cut.gain = gain;
-    }
-  }
-}
-
 }  // namespace
 
 const ggml_tensor* storage_of(const ggml_tensor* tensor) noexcept {
   return tensor->view_src != nullptr ? tensor->view_src : tensor;
 }
 
-GraphMap map_graph(Nodes nodes, std::size_t tokens,
+GraphMap map_graph(Nodes nodes,
                    const std::function<std::optional<std::size_t>(const ggml_tensor*)>& input_of) {
   GraphMap map;
   std::map<const ggml_tensor*, std::size_t> last_uses;
@@ -105,10 +70,6 @@ GraphMap map_graph(Nodes nodes, std::size_t tokens,
       cut.gates = gates_for(nodes, i, writers);
     }
     if (writes_memory(nodes[i])) writers[storage_of(nodes[i])] = i;
-  }
-  for (std::size_t i = 0; i < map.cuts.size(); ++i) {
-    const std::size_t end = i + 1 < map.cuts.size() ? map.cuts[i + 1].node : nodes.size();
-    find_outcome(nodes.first(end), tokens, map.cuts[i]);
   }
   return map;
 }

@@ -19,10 +19,6 @@ struct GraphCut {
   std::vector<std::size_t> live = {};     ///< What is written before the cut and used after it.
   std::optional<std::size_t> rows = {};   ///< The one of those that holds the input.
   std::optional<std::size_t> gates = {};  ///< The one that weighs the experts' results.
-  /// The last node before the next cut to which the product adds linearly, with a row for each
-  /// token: mostly the residual stream. Empty if there is none.
-  std::optional<std::size_t> outcome = {};
-  float gain = 1;  ///< The product's factor in that.
 };
 
 /// Of the graph for one shape of batch.
@@ -35,7 +31,7 @@ struct GraphMap {
 const ggml_tensor* storage_of(const ggml_tensor* tensor) noexcept;
 
 /// `input_of` tells which input a node multiplies by a weight, if any.
-GraphMap map_graph(std::span<const ggml_tensor* const> nodes, std::size_t tokens,
+GraphMap map_graph(std::span<const ggml_tensor* const> nodes,
                    const std::function<std::optional<std::size_t>(const ggml_tensor*)>& input_of);
 
 }  // namespace quantmill

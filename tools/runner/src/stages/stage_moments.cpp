@@ -46,7 +46,7 @@ std::size_t panel_width(std::size_t columns, const CalibrateOptions& options) {
     return (count + kNarrowestPanel - 1) / kNarrowestPanel * kNarrowestPanel;
   };
   std::size_t width = std::min<std::size_t>(options.width, rounded_up(columns));
-  // The other half is for the streams.
+  // The other half is for the stream.
   while (2 * Moments::working_bytes(columns, width) > options.max_memory) {
     if (width == kNarrowestPanel) {
       throw Error(ErrorCode::kLimit,
@@ -76,17 +76,12 @@ void StageMoments::for_each(std::size_t first, std::size_t count,
                [&](std::size_t i) { work(first + i, side_by_side ? 1 : threads_); });
 }
 
-const Moments* StageMoments::shared() {
+std::vector<LearntMatrix> StageMoments::learn(std::size_t first, std::size_t count) {
   const auto tokens = static_cast<double>(shared_rows_.fitted.size());
   if (!shared_ && columns_ % Feedback::kGroup == 0 &&
       has_enough_tokens(std::min(columns_, width_), tokens)) {
     shared_.emplace(shared_rows_.fitted, columns_, width_, threads_);
   }
-  return shared_ ? &*shared_ : nullptr;
-}
-
-std::vector<LearntMatrix> StageMoments::learn(std::size_t first, std::size_t count) {
-  shared();
   std::vector<LearntMatrix> learnt(count);
   for_each(first, count, [&](std::size_t matrix, int threads) {
     learnt[matrix - first] = learn_one(matrix, threads);
@@ -100,10 +95,10 @@ LearntMatrix StageMoments::learn_one(std::size_t matrix, int threads) const {
     return {.shortfall = Shortfall::kNoRows};
   RowSet rows = walk_.weigh(walk_.stream().rows[matrix]);
   const std::size_t size = std::min(columns_, width_);
-  LearntMatrix learnt;
+  std::optional<Moments> moments;
   if (shared_) {
-    learnt.moments.emplace(rows.fitted, *shared_,
-                           kSharedTokensPerColumn * static_cast<double>(size), threads);
+    moments.emplace(rows.fitted, *shared_, kSharedTokensPerColumn * static_cast<double>(size),
+                    threads);
     if (rows.held_out.size() < kFewestHeldOutRows) rows.held_out = shared_rows_.held_out;
   } else if (rows.fitted.empty()) {
     return {.shortfall = Shortfall::kNoTokens};
@@ -111,9 +106,9 @@ LearntMatrix StageMoments::learn_one(std::size_t matrix, int threads) const {
              rows.held_out.empty()) {
     return {.shortfall = Shortfall::kFewTokens};
   } else {
-    learnt.moments.emplace(rows.fitted, columns_, width_, threads);
+    moments.emplace(rows.fitted, columns_, width_, threads);
   }
-  learnt.feedback = feedback_from(*learnt.moments, rows.held_out, threads);
+  LearntMatrix learnt = {feedback_from(*moments, rows.held_out, threads)};
   if (!learnt.feedback) learnt.shortfall = Shortfall::kNoGain;
   return learnt;
 }

@@ -26,7 +26,6 @@ enum class Shortfall : std::uint8_t {
 std::string_view describe(Shortfall shortfall) noexcept;
 
 struct LearntMatrix {
-  std::optional<Moments> moments = {};
   std::optional<StoredFeedback> feedback = {};
   Shortfall shortfall = Shortfall::kNone;
 };
@@ -46,8 +45,6 @@ class StageMoments {
   void for_each(std::size_t first, std::size_t count,
                 const std::function<void(std::size_t matrix, int threads)>& work) const;
 
-  /// Of all tokens, for experts that share each token's row. Null for other matrices.
-  const Moments* shared();
   std::vector<LearntMatrix> learn(std::size_t first, std::size_t count);
 
  private:
@@ -58,7 +55,7 @@ class StageMoments {
   std::size_t width_;
   int threads_;
   RowSet shared_rows_;
-  std::optional<Moments> shared_;
+  std::optional<Moments> shared_;  ///< Of all tokens, for experts that share each token's row.
 };
 
 }  // namespace quantmill

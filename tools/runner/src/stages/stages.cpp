@@ -41,15 +41,6 @@ const float* floats_at(const Bytes& bytes, std::size_t offset) {
   return reinterpret_cast<const float*>(bytes.data() + offset);
 }
 
-void add_token_rows(const Bytes& bytes, std::span<const std::uint32_t> tokens, TokenRows& all) {
-  const std::size_t row_bytes = bytes.size() / tokens.size();
-  all.length = row_bytes / sizeof(float);
-  all.memory.push_back(bytes);
-  for (std::size_t i = 0; i < tokens.size(); ++i) {
-    if (tokens[i] != NodeProduct::kPadding) all.rows.push_back(floats_at(bytes, i * row_bytes));
-  }
-}
-
 }  // namespace
 
 /// One batch's way from a stream's cut to the node `end`. A tensor is put back, or copied out, just
@@ -64,11 +55,9 @@ class Stages::Stretch final : public GraphPart {
     before_ = stream.batches[place];
   }
 
-  void keep(std::size_t node) { kept[node] = node < first_ ? before_.at(node) : Bytes(); }
-
   /// Ends at this cut, and adds the rows of its input to `stream`.
   void arrive_at(const GraphCut& cut, Stream& stream) {
-    for (const std::size_t node : cut.live) keep(node);
+    for (const std::size_t node : cut.live) kept[node] = node < first_ ? before_.at(node) : Bytes();
     cut_ = &cut;
     arrived_ = &stream;
   }
@@ -184,22 +173,13 @@ Stages::Shaped Stages::survey(const Batch& batch) {
     NodeList list;
     list.needs_all_outputs = all_outputs;
     runner_.run_part(batch.steps, batch.slots, list, nullptr, {});
-    return map_graph(list.nodes, batch.steps.size(),
-                     [&](const ggml_tensor* node) { return runner_.input_of(node); });
+    return map_graph(list.nodes, [&](const ggml_tensor* node) { return runner_.input_of(node); });
   };
   const std::vector<std::size_t> with_one = map_with(false).bytes;
   Shaped shaped = {map_with(true)};
   const std::vector<std::size_t>& with_all = shaped.map.bytes;
   shaped.first_for_outputs = std::ranges::mismatch(with_all, with_one).in1 - with_all.begin();
   return shaped;
-}
-
-std::optional<float> Stages::gain_of(std::size_t stage) const {
-  const auto has_outcome = [&](const auto& entry) {
-    return entry.second.map.cuts[stage].outcome.has_value();
-  };
-  return std::ranges::all_of(shapes_, has_outcome) ? std::optional(cuts()[stage].gain)
-                                                   : std::nullopt;
 }
 
 void Stages::run(const Batch& batch, Stretch& stretch, Observer* observer, const LogitsSink& sink) {
@@ -210,40 +190,16 @@ void Stages::run(const Batch& batch, Stretch& stretch, Observer* observer, const
 Stream Stages::advance(const Stream& stream, std::size_t stage, const Passage& passage) {
   Stream next;
   next.stage = stage;
-  const bool keeps_outcome = passage.keeps_outcome && stream.stage && gain_of(*stream.stage);
-  if (stage == size()) {
-    if (keeps_outcome) next.outcome = outcome(stream);
-    return next;
-  }
   next.rows.resize(runner_.inputs()[input_of(stage)].matrices);
   for (const Batch& batch : batches_) {
     const std::vector<GraphCut>& own = batch.shaped->map.cuts;
     Stretch stretch(batch, stream, next.batches.size(), own[stage].node);
     stretch.replacements = passage.replacements;
     stretch.arrive_at(own[stage], next);
-    const std::size_t outcome =
-        keeps_outcome ? own[stream.stage.value_or(0)].outcome.value_or(0) : 0;
-    const bool is_live = stretch.kept.contains(outcome);
-    if (keeps_outcome) stretch.keep(outcome);
     run(batch, stretch, passage.observer, {});
-    if (keeps_outcome) add_token_rows(stretch.kept.at(outcome), batch.tokens, next.outcome);
-    if (!is_live) stretch.kept.erase(outcome);
     next.batches.push_back(std::move(stretch.kept));
   }
   return next;
-}
-
-TokenRows Stages::outcome(const Stream& stream) {
-  TokenRows rows;
-  if (!stream.stage || !gain_of(*stream.stage)) return rows;
-  for (std::size_t i = 0; i < batches_.size(); ++i) {
-    const std::size_t node = batches_[i].shaped->map.cuts[*stream.stage].outcome.value_or(0);
-    Stretch stretch(batches_[i], stream, i, node + 1);
-    stretch.keep(node);
-    run(batches_[i], stretch, nullptr, {});
-    add_token_rows(stretch.kept.at(node), batches_[i].tokens, rows);
-  }
-  return rows;
 }
 
 void Stages::finish(const Stream& stream, const Replacements& replacements,

@@ -28,13 +28,6 @@ struct InputRow {
   float gate = 1;       ///< What an expert's result is multiplied by.
 };
 
-/// A row of values for each token.
-struct TokenRows {
-  std::size_t length = 0;
-  std::vector<const float*> rows;  ///< Empty if there are none.
-  std::vector<Bytes> memory;
-};
-
 /// All tokens, stopped before the products of one stage. It does not change.
 struct Stream {
   std::optional<std::size_t> stage = {};  ///< Empty before the model's start.
@@ -43,14 +36,12 @@ struct Stream {
   std::vector<std::vector<InputRow>> rows = {};
   /// For experts that share each token's row: all those rows, once each.
   std::vector<InputRow> shared_rows = {};
-  TokenRows outcome = {};  ///< Of the stage that it came from, if that was asked for.
 };
 
 /// How to get from one stage to a later one.
 struct Passage {
   const Replacements* replacements = nullptr;
   Observer* observer = nullptr;  ///< It sees residuals, and no rows.
-  bool keeps_outcome = false;
 };
 
 /// A stage starts at the first product of one of the runner's inputs, and ends at the next stage.
@@ -68,15 +59,11 @@ class Stages {
   std::size_t size() const noexcept { return cuts().size(); }
   /// The stage's place among Runner::inputs().
   std::size_t input_of(std::size_t stage) const { return cuts()[stage].input; }
-  /// The factor of the stage's first product in its outcome, if it has one.
-  std::optional<float> gain_of(std::size_t stage) const;
   /// Of all tokens. Sequences keep their numbers.
   std::span<const TokenPlace> places() const noexcept { return places_; }
 
-  /// Goes on to a later stage, or for size() to the end without logits.
+  /// Goes on to a later stage.
   Stream advance(const Stream& stream, std::size_t stage, const Passage& passage = {});
-  /// What the stream's stage gives with the model's own weights: see GraphCut::outcome.
-  TokenRows outcome(const Stream& stream);
   /// Goes on to the logits.
   void finish(const Stream& stream, const Replacements& replacements, const LogitsSink& sink);
 

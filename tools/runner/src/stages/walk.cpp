@@ -40,7 +40,7 @@ Walk::Walk(Runner& runner, std::span<const Lesson> lessons, std::function<void()
 }
 
 Stream Walk::advance(const Stream& stream, std::size_t stage) {
-  Stream next = stages_.advance(stream, stage, {.observer = &weights_, .keeps_outcome = true});
+  Stream next = stages_.advance(stream, stage, {.observer = &weights_});
   weights_.settle();
   return next;
 }
@@ -50,10 +50,9 @@ bool Walk::next() {
   if (ahead_.stage) ++stage_;
   if (stage_ >= stages_.size()) return false;
   here_ = ahead_.stage ? std::move(ahead_) : advance({}, 0);
-  here_.outcome = {};
   reach_ = reach_of(input());
   ahead_ = {.stage = stage_ + 1};
-  if (stage_ + 1 < stages_.size() || reach_ != Reach::kLogits) ahead_ = advance(here_, stage_ + 1);
+  if (stage_ + 1 < stages_.size()) ahead_ = advance(here_, stage_ + 1);
   hold_out();
   return true;
 }
@@ -84,8 +83,7 @@ RowSet Walk::weigh(std::span<const InputRow> rows) const {
       std::ranges::any_of(rows, [](const InputRow& row) { return row.gate != 1; });
   for (const InputRow& row : rows) {
     const float gate = has_gates ? std::abs(row.gate) / usual_gate_ : 1;
-    const WeightedRow weighted = {row.values, row.token, std::sqrt(weight_of(row.token)) * gate,
-                                  row.gate};
+    const WeightedRow weighted = {row.values, std::sqrt(weights_.of(row.token, reach_)) * gate};
     if (is_held_out_[row.token]) {
       set.held_out.push_back(weighted);
     } else if (lesson_of(row.token).for_fitting) {
@@ -98,7 +96,7 @@ RowSet Walk::weigh(std::span<const InputRow> rows) const {
 std::vector<WeightedRow> Walk::for_imatrix(std::span<const InputRow> rows) const {
   std::vector<WeightedRow> plain;
   for (const InputRow& row : rows) {
-    if (lesson_of(row.token).for_imatrix) plain.push_back({row.values, row.token});
+    if (lesson_of(row.token).for_imatrix) plain.push_back({row.values});
   }
   return plain;
 }

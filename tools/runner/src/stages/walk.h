@@ -38,12 +38,8 @@ class Walk {
   std::size_t stage() const noexcept { return stage_; }
   const SharedInput& input() const { return runner_.inputs()[stages_.input_of(stage_)]; }
   const Stream& stream() const noexcept { return here_; }
-  /// What the stage gives: see GraphCut::outcome.
-  const TokenRows& outcome() const noexcept { return ahead_.outcome; }
-  /// What a row of this token counts in this stage, but for its gate.
-  float weight_of(std::uint32_t token) const { return weights_.of(token, reach_); }
 
-  /// Sorts and weighs rows of this stage, of any stream.
+  /// Sorts and weighs rows of this stage.
   RowSet weigh(std::span<const InputRow> rows) const;
   /// Those that count for the imatrix, all alike.
   std::vector<WeightedRow> for_imatrix(std::span<const InputRow> rows) const;

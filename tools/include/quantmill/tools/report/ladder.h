@@ -40,7 +40,6 @@ struct ImatrixUse {
   std::string dataset;
   std::uint64_t chunks = 0;
   bool feedback = false;
-  bool in_sequence = false;  ///< Whether each matrix was fitted to the errors of those before it.
 
   bool operator==(const ImatrixUse&) const = default;
 };

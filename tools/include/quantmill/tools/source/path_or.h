@@ -24,12 +24,6 @@ class PathOr {
     return path != nullptr ? Opened::open(*path, arguments...) : std::get<Opened>(value_);
   }
 
-  /// Empty if an object was given.
-  std::filesystem::path path() const {
-    const auto* given = std::get_if<std::filesystem::path>(&value_);
-    return given != nullptr ? *given : std::filesystem::path();
-  }
-
  private:
   std::variant<std::filesystem::path, Opened> value_;
 };

@@ -71,30 +71,14 @@ struct CalibrateOptions {
   std::function<void(const Plan&)> write = {};
   /// Disk space that must be left beside the outputs.
   std::uint64_t spare_bytes = 0;
-  bool feedback = true;  ///< Whether to write the companion.
-  bool losses = true;    ///< Whether to measure what each matrix loses, for size targets.
-  /// Neither of those, and no own text beside a user's: only what llama-imatrix writes.
+  bool losses = true;  ///< Whether to measure what each matrix loses, for size targets.
+  /// No losses, no companion, and no own text beside a user's: only what llama-imatrix writes.
   bool imatrix_only = false;
 };
 
 /// Runs the model, and returns the plan that writes what it learnt. It checks the outputs and the
 /// disk first.
 Plan calibrate(const CalibrateOptions& options);
-
-struct SequenceOptions {
-  /// Of the calibration that the plan was made with, whose imatrix is `output`. Its texts are read
-  /// again, and the model's own is taken from the imatrix if that keeps it. `write` is not called.
-  CalibrateOptions calibration;
-  /// For the fitted tensors, from which the same call resumes. Its parent must exist.
-  std::filesystem::path folder;
-  /// Carries out the plan. The folder goes once this has returned.
-  std::function<void(const Plan&)> write;
-};
-
-/// Quantizes each output's matrices in the model's order. Each is first moved to give the clean
-/// model's results from the quantized model's inputs, and then rounded with error feedback. The
-/// plan that is written has the same files, types and offsets.
-void fit_in_sequence(Plan plan, const SequenceOptions& options);
 
 /// plan_join(), with the error feedback of all files summed and factored again.
 Plan join_calibrations(const JoinOptions& options);
