@@ -68,3 +68,10 @@ def test_a_size_target_follows_them(quantmill, calibrate, evaluation, lopsided):
 def test_a_loss_that_is_no_number_is_refused(refused, llama, imatrix):
     gguf.GGUFReader(imatrix, "r+").fields["quantmill.loss.products"].parts[-1][0] = np.nan
     refused("quantmill.loss.products", "quantize", "--imatrix", imatrix, llama, "q.gguf", "Q4_0")
+
+
+def test_branches_that_llama_cpp_leaves_out_are_not_read(calibrate, data_dir):
+    """The graph looks a tied embedding up twice, once with ids that this fills with rubbish."""
+    rubbish = {"MALLOC_PERTURB_": "165"}
+    calibrate(data_dir / "sample.gguf", None, "c.gguf", "--chunks", 2, env=rubbish)
+    assert max(keys_of("c.gguf")["quantmill.loss.lookups"][1]) > 0

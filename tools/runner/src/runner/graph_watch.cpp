@@ -7,6 +7,12 @@
 #include "runner/vector_math.h"
 
 namespace quantmill {
+namespace {
+
+/// A graph also has branches for other kinds of batch, whose inputs nobody sets.
+bool is_computed(const ggml_tensor* node) { return (node->flags & GGML_TENSOR_FLAG_COMPUTE) != 0; }
+
+}  // namespace
 
 // The scheduler asks about each node, computes up to the first that is wanted, and then reports
 // that one. It has placed the nodes and their memory by then, so a node that is no operation from
@@ -100,6 +106,7 @@ const WeightRows* GraphWatch::replacement_for(const ggml_tensor* node) const {
 
 const NamedTensor* GraphWatch::weight_of(const ggml_tensor* node) const {
   if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) return nullptr;
+  if (!is_computed(node)) return nullptr;
   // The copy of a weight on another device is called DEVICE#name#number.
   std::string_view name = node->src[0]->name;
   if (const std::size_t mark = name.find('#'); mark != name.npos) {
@@ -122,6 +129,7 @@ bool GraphWatch::reads_residual(const ggml_tensor* node) const {
 }
 
 bool GraphWatch::wants(ggml_tensor* node) {
+  if (!is_computed(node)) return false;
   const NamedTensor* weight = weight_of(node);
   if (is_surveying_ && std::string_view(node->name) == "h_nextn") offers_state_ = true;
   replacement_ = replacement_for(node);
