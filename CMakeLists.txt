@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(quantmill VERSION 0.1.0 LANGUAGES C CXX
+project(quantmill VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Load, quantize and shard GGUF models")
 
 option(QUANTMILL_LOADER_ONLY "Build only the tensor and gguf layers, without OpenMP" OFF)
