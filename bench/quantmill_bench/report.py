@@ -89,7 +89,10 @@ def write_results(folder: Path, suite: str, command: str, report: Report) -> Non
 
 
 def write_docs(command: str, report: Report, docs: Path = ROOT / "docs") -> None:
-    """Replace what stands between `<!-- bench:NAME -->` and `<!-- /bench -->` in the pages."""
+    """Replace what stands between `<!-- bench:NAME -->` and `<!-- /bench -->` in the pages.
+
+    A section that no page shows is left out.
+    """
     host = machine()
     origin = (
         f"<sub>`{command}` on {host['cores']} cores of {host['processor']} with "
@@ -100,10 +103,12 @@ def write_docs(command: str, report: Report, docs: Path = ROOT / "docs") -> None
     for name, text in report.sections.items():
         opening, closing = f"<!-- bench:{name} -->\n", "<!-- /bench -->"
         page = next((page for page in pages if opening in pages[page]), None)
-        before, _, rest = pages[page].partition(opening) if page else ("", "", "")
+        if page is None:
+            continue
+        before, _, rest = pages[page].partition(opening)
         old, closed, after = rest.partition(closing)
-        if not page or not closed or "<!-- bench:" in old:
-            raise BenchError(f"no page of {docs} has {opening.strip()} and then {closing}")
+        if not closed or "<!-- bench:" in old:
+            raise BenchError(f"{page} has {opening.strip()} without {closing}")
         pages[page] = f"{before}{opening}{text}\n\n{origin}\n{closing}{after}"
     for page, text in pages.items():
         page.write_text(text, encoding="utf-8")

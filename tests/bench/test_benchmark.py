@@ -64,17 +64,19 @@ def test_only_the_marked_part_of_a_page_is_rewritten(tmp_path):
     page = tmp_path / "page.md"
     other = "<!-- bench:b -->\nkept\n<!-- /bench -->\n"
     page.write_text(f"before\n<!-- bench:a -->\nstale\n<!-- /bench -->\n{other}")
-    write_docs("the command", Report([], {"a": "fresh"}), tmp_path)
+    write_docs("the command", Report([], {"a": "fresh", "c": "unshown"}), tmp_path)
     text = page.read_text()
     assert text.startswith("before\n<!-- bench:a -->\nfresh\n\n<sub>`the command` on ")
     assert text.endswith(f"</sub>\n<!-- /bench -->\n{other}")
     assert "stale" not in text
+    assert "unshown" not in text
 
 
 @pytest.mark.parametrize(
-    "text", ["prose\n", "<!-- bench:a -->\nprose\n<!-- bench:b -->\n<!-- /bench -->\n"]
+    "text",
+    ["<!-- bench:a -->\nprose\n", "<!-- bench:a -->\nprose\n<!-- bench:b -->\n<!-- /bench -->\n"],
 )
-def test_a_missing_mark_is_refused_and_loses_no_prose(tmp_path, text):
+def test_an_unclosed_mark_is_refused_and_loses_no_prose(tmp_path, text):
     page = tmp_path / "page.md"
     page.write_text(text)
     with pytest.raises(BenchError, match="bench:a"):
