@@ -81,6 +81,10 @@ T convert_value(ValueType type, std::span<const std::byte> encoded) {
   if constexpr (Scalar<T>) {
     if (scalar_bytes(type) == 0) refuse_type(value_type_name(type), kTypeOf<T>);
     return visit_scalar(type, encoded.data(), [](auto item) { return convert_scalar<T>(item); });
+  } else if constexpr (std::is_integral_v<T>) {
+    using Twin = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
+    static_assert(sizeof(T) == sizeof(Twin));
+    return convert_value<Twin>(type, encoded);
   } else {
     if (type != ValueType::kString) refuse_type(value_type_name(type), ValueType::kString);
     return T(as_text(encoded.subspan(sizeof(std::uint64_t))));
@@ -270,6 +274,11 @@ bool Value::operator==(const Value& other) const noexcept {
 QUANTMILL_SCALARS(QUANTMILL_ENTRY)
 QUANTMILL_READERS(std::string_view)
 QUANTMILL_READERS(std::string)
+#ifdef __APPLE__
+// Elsewhere these are the same types as the 64-bit scalars.
+QUANTMILL_READERS(std::size_t)
+QUANTMILL_READERS(std::ptrdiff_t)
+#endif
 #undef QUANTMILL_ENTRY
 #undef QUANTMILL_READERS
 

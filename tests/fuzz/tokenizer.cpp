@@ -1,6 +1,8 @@
 // The tokenizer files and the card of a folder. A line "=== NAME" starts each file.
 #include "convert/tokenizer/tokenizer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>

@@ -53,10 +53,11 @@ TEST(Value, ManyThreadsMayBeTheFirstToIndexAnArray) {
   std::vector<std::string> words(20000);
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = std::to_string(i);
   const Value array = Value::array(words);
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&, copy = array] { EXPECT_EQ(copy.to_vector<std::string>(), words); });
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&, copy = array] { EXPECT_EQ(copy.to_vector<std::string>(), words); });
   }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST(Value, PrintsOneShortSafeLine) {

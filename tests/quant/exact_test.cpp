@@ -86,10 +86,10 @@ void expect_back(DType type, const Floats& grid, double limit = 0) {
 TEST(OnTheGrid, OneScaleWhicheverLevelsAreUsed) {
   for (const auto& [type, lowest, highest] :
        {std::tuple(Q2_0, -1, 2), {Q4_0, -8, 7}, {Q5_0, -16, 15}, {Q8_0, -127, 127}}) {
-    const auto fill = [lowest = lowest, highest = highest](Random& random, std::span<float> block) {
+    const auto fill = [least = lowest, most = highest](Random& random, std::span<float> block) {
       const float d = any_scale(random);
-      const int low = random.between(lowest, highest);
-      const int high = random.between(low, highest);
+      const int low = random.between(least, most);
+      const int high = random.between(low, most);
       for (float& value : block) value = d * static_cast<float>(random.between(low, high));
     };
     expect_exact(type, in_groups(block_values(type), fill));
@@ -98,11 +98,11 @@ TEST(OnTheGrid, OneScaleWhicheverLevelsAreUsed) {
 
 TEST(OnTheGrid, ScaleAndOffset) {
   for (const auto& [type, highest] : {std::pair(Q4_1, 15), {Q5_1, 31}}) {
-    const auto fill = [highest = highest](Random& random, std::span<float> block) {
+    const auto fill = [most = highest](Random& random, std::span<float> block) {
       const float d = usual_scale(random);
-      const float m = saved_as(F16, {-d * static_cast<float>(highest) * random.unit()})[0];
-      const int low = random.between(0, highest - 3);
-      const int high = random.between(low + 3, highest);
+      const float m = saved_as(F16, {-d * static_cast<float>(most) * random.unit()})[0];
+      const int low = random.between(0, most - 3);
+      const int high = random.between(low + 3, most);
       for (float& value : block) value = d * static_cast<float>(random.between(low, high)) + m;
     };
     expect_back(type, in_groups(32, fill));

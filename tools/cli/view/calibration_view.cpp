@@ -1,6 +1,7 @@
 #include "view/calibration_view.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

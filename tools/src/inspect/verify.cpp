@@ -64,7 +64,8 @@ std::uint64_t find_not_finite(const BlockRun& blocks, std::uint64_t count) {
 bool has_nonzero(const BlockRun& blocks, std::uint64_t first, std::uint64_t end) {
   std::array<float, 4096> buffer;
   for (; first < end; first += buffer.size()) {
-    const std::span values = std::span(buffer).first(std::min(buffer.size(), end - first));
+    const std::span values =
+        std::span(buffer).first(std::min<std::uint64_t>(buffer.size(), end - first));
     decode(blocks.type, blocks.part(first, values.size()), values);
     if (std::ranges::any_of(values, [](float value) { return value != 0; })) return true;
   }

@@ -1,5 +1,6 @@
 // quantmill meta
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>

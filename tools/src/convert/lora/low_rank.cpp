@@ -83,7 +83,8 @@ class LowRankSource final : public TensorSource {
     reader.read_values(*base_, first, values);
     while (!values.empty()) {
       const std::uint64_t row = first / length_;
-      const std::uint64_t columns = std::min(length_ - first % length_, values.size());
+      const std::uint64_t columns =
+          std::min<std::uint64_t>(length_ - first % length_, values.size());
       const std::uint64_t rows = columns < length_
                                      ? 1
                                      : std::min({values.size() / length_, height_ - row % height_,
@@ -171,7 +172,8 @@ class MagnitudeSource final : public TensorSource {
     if (of_rows_) reader.read_values(*magnitudes_, first_row, magnitudes.span<float>());
     for (std::size_t done = 0, row = 0; done < values.size(); ++row) {
       const std::uint64_t column = (first + done) % length_;
-      const std::span part = values.subspan(done, std::min(length_ - column, values.size() - done));
+      const std::span part =
+          values.subspan(done, std::min<std::uint64_t>(length_ - column, values.size() - done));
       if (of_rows_) {
         const auto factor = static_cast<float>(magnitudes.span<float>()[row] /
                                                row_norm(first_row + row, part, reader));

@@ -70,7 +70,8 @@ class UnpackedSource final : public TensorSource {
       for (std::uint32_t& word : words.span<std::uint32_t>()) word += ones;
     }
     for (std::size_t done = 0; done < codes.size();) {
-      const std::size_t count = std::min(codes.size() - done, length - (first + done) % length);
+      const std::size_t count =
+          std::min<std::uint64_t>(codes.size() - done, length - (first + done) % length);
       const std::uint64_t bit = bit_of(first + done) - first_word * kPackedWordBits;
       if (packing_.along == BitPacking::Along::kRows) {
         unpack_row(words.span<std::uint8_t>().data(), bit, codes.subspan(done, count));

@@ -64,7 +64,8 @@ class GatherSource final : public MoveSource {
       std::size_t count = 0;
       for (; count < kBatch && done < blocks.size(); ++count) {
         const std::uint64_t lead = first % loops_.run;
-        const std::size_t size = std::min(bytes_of(loops_.run - lead), blocks.size() - done);
+        const std::size_t size =
+            std::min<std::uint64_t>(bytes_of(loops_.run - lead), blocks.size() - done);
         copies[count] = {bytes_of(loops_.start_of_run(first / loops_.run) + lead),
                          blocks.subspan(done, size)};
         first += loops_.run - lead;

@@ -56,7 +56,8 @@ class TransposedSource final : public MoveSource {
       if (first < band.first || first - band.first >= band.count) {
         fill(band, first, blocks.size() / bytes_, reader);
       }
-      const std::size_t size = std::min(blocks.size(), (band.first + band.count - first) * bytes_);
+      const std::size_t size =
+          std::min<std::uint64_t>(blocks.size(), (band.first + band.count - first) * bytes_);
       std::memcpy(blocks.data(), band.memory.data() + (first - band.first) * bytes_, size);
       blocks = blocks.subspan(size);
       first += size / bytes_;
