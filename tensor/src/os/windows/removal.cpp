@@ -9,6 +9,7 @@
 #include "os/descriptor.h"
 #include "os/windows/calls.h"
 #include "quantmill/os/paths.h"
+#include "quantmill/tensor/mapping.h"
 
 namespace quantmill {
 namespace {
@@ -55,8 +56,12 @@ DWORD move_patiently(const fs::path& from, const fs::path& to) {
 DWORD remove_now(const fs::path& path) noexcept {
   const bool is_folder = is_folder_entry(path);
   if (!is_folder) set_read_only(path, false);
+  const std::optional<FileStamp> before = FileStamp::of(path);
   if (is_folder ? ::RemoveDirectoryW(path.c_str()) : ::DeleteFileW(path.c_str())) {
-    return ERROR_SUCCESS;
+    // Wine agrees to remove a file that is in use, but leaves it under its name until it is not.
+    const std::optional<FileStamp> after = FileStamp::of(path);
+    const bool lingers = !is_folder && before && after && after->same_file(*before);
+    return lingers ? ERROR_USER_MAPPED_FILE : ERROR_SUCCESS;
   }
   const DWORD cause = ::GetLastError();
   return usual_error(cause) == std::errc::no_such_file_or_directory ? ERROR_SUCCESS : cause;
