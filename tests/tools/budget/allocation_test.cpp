@@ -70,5 +70,14 @@ TEST(Allocation, StaysInBudgetAndNearTheOptimum) {
   EXPECT_LT(excess / kTrials, 0.002);
 }
 
+TEST(Allocation, AmongManyTensorsOneLargeOneIsStillWeighed) {
+  // By gain for each byte the small ones come first, and then the large one no longer fits.
+  std::vector<Menu> menus(5000, {{DType::Q4_0, 1, 2}, {DType::Q8_0, 2, 0.9}});
+  menus.push_back({{DType::Q4_0, 1, 6000}, {DType::Q8_0, 6001, 0}});
+  const std::vector<Offer> offers = allocate(menus, 5001 + 9000);
+  EXPECT_EQ(offers.back().type, DType::Q8_0);
+  EXPECT_EQ(std::ranges::count(offers, DType::Q8_0, &Offer::type), 3001);
+}
+
 }  // namespace
 }  // namespace quantmill

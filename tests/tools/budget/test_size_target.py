@@ -19,6 +19,7 @@ from model_files import (
     write_imatrix,
     write_model,
 )
+from paddings import smallest_size
 
 KINDS = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
 NEED_IMATRIX = {"IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS"}
@@ -81,8 +82,7 @@ def test_shard_headers_and_padding_count(plan, model, flags):
 
 def test_the_smallest_size_is_named_and_can_be_had(quantmill, plan, refused, model):
     refused("--imatrix may allow less", "quantize", "--target-size", "1k", model, "o.gguf")
-    message = quantmill("quantize", "--target-size", "1k", model, "o.gguf", status=1).stderr
-    least = int(re.search(r"smallest possible size is (\d+) bytes", message)[1])
+    least = smallest_size(quantmill, "quantize", model, "o.gguf")
     assert plan("--target-size", least, model)["output_bytes"] == least
     refused(str(least), "quantize", "--target-size", least - 1, model, "o.gguf")
 

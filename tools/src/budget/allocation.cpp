@@ -13,6 +13,9 @@ namespace {
 
 constexpr std::size_t kLargestTensorsTried = 32;
 constexpr std::ptrdiff_t kBeamWidth = 8;
+/// The search ends once it cannot gain this part of the damage, which is far below the error of the
+/// samples. Among thousands of tensors that is at once.
+constexpr double kNegligibleGain = 1e-5;
 
 double gain_per_byte(const Offer& from, const Offer& to) {
   return (from.damage - to.damage) / static_cast<double>(to.bytes - from.bytes);
@@ -142,7 +145,10 @@ std::vector<Offer> allocate(std::span<const Menu> menus, std::uint64_t bytes) {
 
   std::vector<Trial> beam{{Selection(menus, bytes)}};
   Selection best = beam.front().start;
+  beam.front().bound = best.climb(upgrades);
+  best.fill();
   for (const std::size_t menu : largest) {
+    if (best.damage() - beam.front().bound <= kNegligibleGain * best.damage()) break;
     std::vector<Trial> trials;
     for (const Trial& earlier : beam) {
       for (std::size_t place = 0; place < menus[menu].size(); ++place) {

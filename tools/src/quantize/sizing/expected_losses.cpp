@@ -1,5 +1,6 @@
 #include "quantize/sizing/expected_losses.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string_view>
 
@@ -39,24 +40,25 @@ WeightMatrix weight_matrix(const Candidate& candidate) {
 
 std::vector<std::optional<double>> ExpectedLosses::of(const Candidate& candidate,
                                                       std::span<const DType> types) {
-  const auto key = [&](DType type) {
-    return Key(candidate.tensor.name, candidate.tensor.shape().row_length(), type);
-  };
   std::unique_lock lock(mutex_);
+  std::vector<Figure>& known =
+      losses_[{candidate.tensor.name, candidate.tensor.shape().row_length()}];
+  const auto find = [&](DType type) { return std::ranges::find(known, type, &Figure::type); };
   std::vector<DType> fresh;
   for (const DType type : types) {
-    if (!losses_.contains(key(type))) fresh.push_back(type);
+    if (find(type) == known.end()) fresh.push_back(type);
   }
   if (!fresh.empty()) {
     lock.unlock();
     const std::vector<std::optional<double>> found =
         model_->losses(weight_matrix(candidate), fresh);
     lock.lock();
-    for (std::size_t i = 0; i < fresh.size(); ++i) losses_.emplace(key(fresh[i]), found.at(i));
+    known.reserve(known.size() + fresh.size());
+    for (std::size_t i = 0; i < fresh.size(); ++i) known.push_back({fresh[i], found.at(i)});
   }
   std::vector<std::optional<double>> losses;
   losses.reserve(types.size());
-  for (const DType type : types) losses.push_back(losses_.at(key(type)));
+  for (const DType type : types) losses.push_back(find(type)->value);
   return losses;
 }
 
@@ -82,13 +84,15 @@ double ExpectedLosses::total(const Output& output, std::span<const Candidate> ca
 
 std::optional<double> ExpectedLosses::error_of(const PlannedTensor& tensor) {
   if (tensor.is_copy()) return 0.0;
-  const Key key(tensor.name, tensor.shape().row_length(), tensor.type);
   std::unique_lock lock(mutex_);
-  if (const auto known = errors_.find(key); known != errors_.end()) return known->second;
+  std::vector<Figure>& known = errors_[{tensor.name, tensor.shape().row_length()}];
+  const auto found = std::ranges::find(known, tensor.type, &Figure::type);
+  if (found != known.end()) return found->value;
   lock.unlock();
   const auto error = unless_not_finite([&] { return sampled_error(tensor, effort_); });
   lock.lock();
-  return errors_[key] = error;
+  known.push_back({tensor.type, error});
+  return error;
 }
 
 void ExpectedLosses::measure(Output& output, std::span<const Candidate> candidates) {

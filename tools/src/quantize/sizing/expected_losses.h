@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "quantize/types/candidates.h"
@@ -34,9 +34,13 @@ class ExpectedLosses {
   void measure(Output& output, std::span<const Candidate> candidates);
 
  private:
-  /// A name, a length of rows, which padding changes, and a type.
-  using Key = std::tuple<std::string, std::uint64_t, DType>;
-  using Known = std::map<Key, std::optional<double>>;
+  /// A name and a length of rows, which padding changes.
+  using Key = std::pair<std::string, std::uint64_t>;
+  struct Figure {
+    DType type;
+    std::optional<double> value;
+  };
+  using Known = std::map<Key, std::vector<Figure>>;
 
   std::vector<std::optional<double>> of_each(const Output& output,
                                              std::span<const Candidate> candidates);
