@@ -4,9 +4,11 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from checkpoints import download, write_checkpoint
 from family_configs import CONFIGS, PUBLISHED
+from libllama import LlamaError
 from memory_checks import estimate, misestimates, total_of
 from model_files import keys_of, layers, write_model
 
@@ -29,6 +31,51 @@ def test_the_cache_of_each_family(quantmill, libllama, case):
 def test_a_quantized_cache(quantmill, libllama, case):
     quantmill("quantize", write_checkpoint("folder", case), "model.gguf", "F16")
     assert not list(misestimates(quantmill, libllama, "model.gguf", [32768], q8_cache=True))
+
+
+def deep_model(arch, depth, experts_used):
+    """Heads of 64 values, which llama.cpp rotates in a quantized cache."""
+    square, vector = np.zeros((64, 64), np.float16), np.ones(64, np.float32)
+    layer = {"attn_norm": vector, "ffn_norm": vector, "attn_output": square}
+    keys = {"block_count": depth, "embedding_length": 64, "feed_forward_length": 64}
+    keys |= {"context_length": 256, "vocab_size": 64, "attention.head_count": 1}
+    keys |= {"attention.layer_norm_rms_epsilon": 1e-5, "logit_scale": 1.0}
+    if arch == "phi3":
+        layer |= {"attn_qkv": np.tile(square, (3, 1)), "ffn_up": np.tile(square, (2, 1))}
+        layer |= {"ffn_down": square}
+    else:
+        layer |= {f"attn_{part}": square for part in "qkv"} | {"ffn_gate_inp": square[:8]}
+        layer |= {f"ffn_{part}_exps": np.stack([square] * 8) for part in ("gate", "up", "down")}
+        keys |= {"expert_count": 8, "expert_used_count": experts_used}
+    tensors = {f"blk.{i}.{name}.weight": layer[name] for i in range(depth) for name in layer}
+    tensors |= {"token_embd.weight": square, "output_norm.weight": vector}
+    keys = {f"{arch}.{key}": value for key, value in keys.items()}
+    return write_model("deep.gguf", tensors, keys | {"tokenizer.ggml.model": "none"}, arch)
+
+
+@pytest.mark.parametrize(
+    ("arch", "depth", "experts_used", "runs"),
+    [
+        ("granitemoe", 24, 8, False),  # Granite 3.1 1B-A400M
+        ("granitemoe", 32, 8, True),  # Granite 3.1 3B-A800M
+        ("granitemoe", 24, 4, True),
+        ("llama", 24, 8, False),
+        ("llama", 32, 2, True),  # Mixtral
+        ("phi3", 32, 0, True),
+        ("phi3", 42, 0, False),
+    ],
+)
+def test_a_quantized_cache_is_refused_where_the_graph_has_no_room(
+    quantmill, libllama, refused, arch, depth, experts_used, runs
+):
+    model = deep_model(arch, depth, experts_used)
+    assert not list(misestimates(quantmill, libllama, model, [256], q8_cache=runs))
+    if not runs:
+        with pytest.raises(LlamaError, match=r"ggml[-\w]*\.\w+:\d+: "):
+            libllama.buffers(model, 256, q8_cache=True)
+        flags = ["--ctx", 256, "--cache-type", "Q8_0"]
+        refused("more nodes than", "info", model, *flags, when_planning=False)
+        refused("more nodes than", "quantize", model, "out.gguf", "--target-memory", "1G", *flags)
 
 
 @pytest.mark.parametrize("flags", [["Q8_0"], ["Q4_0", "--pure"]])

@@ -9,6 +9,7 @@
 
 #include "budget/resident_bytes.h"
 #include "model/dimensions/cache_layout.h"
+#include "model/dimensions/graph_room.h"
 #include "model/keys.h"
 #include "quantmill/tools/model/roles.h"
 #include "quantmill/tools/text/choices.h"
@@ -33,7 +34,8 @@ void check_cache_type(DType type) {
                           joined(names, ", ")));
 }
 
-void check_cache_fits(const CacheLayout& layout, DType type) {
+void check_cache_fits(const Metadata& metadata, std::span<const TensorSpec> tensors,
+                      const CacheLayout& layout, DType type) {
   const auto require = [&](bool holds, std::string_view cause) {
     if (holds) return;
     throw Error(ErrorCode::kInvalidArgument,
@@ -49,6 +51,8 @@ void check_cache_fits(const CacheLayout& layout, DType type) {
               fmt::format("its heads of {} are no whole blocks", length));
     }
   }
+  require(!is_quantized(type) || has_room_for_rotations(metadata, tensors, layout),
+          "its graph would have more nodes than llama.cpp makes room for; F8_E4M3 needs no more");
 }
 
 /// llama.cpp's caches have a multiple of 256 cells.
@@ -142,7 +146,7 @@ MemoryEstimate estimate_memory(const Metadata& metadata, std::span<const TensorS
   const DType type = context.cache_type;
   check_cache_type(type);
   const CacheLayout layout = cache_layout(metadata);
-  check_cache_fits(layout, type);
+  check_cache_fits(metadata, tensors, layout, type);
 
   const bool is_tied = !layout.layers.empty() &&
                        std::ranges::count(tensors, "output.weight", &TensorSpec::name) == 0;
