@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <mutex>
 #include <set>
 
 #include "byte_order.h"
@@ -53,6 +55,9 @@ struct Model::State {
   std::vector<NamedTensor> tensors;
   std::vector<Shard> shards;
   NameIndex index;
+  /// The tensors by the start of their names, such as "blk.7.". It is made on first use.
+  mutable std::map<std::string_view, std::vector<const NamedTensor*>> layers = {};
+  mutable std::once_flag has_layers = {};
 };
 
 Model::Model(Metadata metadata, std::vector<NamedTensor> tensors, std::vector<Shard> shards) {
@@ -72,8 +77,8 @@ Model::Model(Metadata metadata, std::vector<NamedTensor> tensors, std::vector<Sh
                 fmt::format("{}: this shard belongs to another set: tensor \"{}\" is already in {}",
                             shards[second.shard()].name, first.name(), shards[first.shard()].name));
   }
-  state_ = std::make_shared<const State>(
-      State{std::move(metadata), std::move(tensors), std::move(shards), std::move(index)});
+  state_.reset(
+      new State{std::move(metadata), std::move(tensors), std::move(shards), std::move(index)});
 }
 
 Model::Model(Metadata metadata, std::vector<NamedTensor> tensors)
@@ -105,11 +110,19 @@ const NamedTensor& Model::at(std::string_view name) const {
 }
 
 std::vector<NamedTensor> Model::layer(std::size_t number) const {
-  const std::string prefix = fmt::format("blk.{}.", number);
+  constexpr std::string_view kStart = "blk.";
+  std::call_once(state_->has_layers, [&] {
+    state_->layers.clear();  // An earlier call may have run out of memory.
+    for (const NamedTensor& tensor : tensors()) {
+      const std::string_view name = tensor.name();
+      if (!name.starts_with(kStart)) continue;
+      state_->layers[name.substr(0, name.find('.', kStart.size()) + 1)].push_back(&tensor);
+    }
+  });
   std::vector<NamedTensor> result;
-  for (const NamedTensor& tensor : tensors()) {
-    if (tensor.name().starts_with(prefix)) result.push_back(tensor);
-  }
+  const auto found = state_->layers.find(fmt::format("{}{}.", kStart, number));
+  if (found == state_->layers.end()) return result;
+  for (const NamedTensor* tensor : found->second) result.push_back(*tensor);
   return result;
 }
 

@@ -210,6 +210,18 @@ TEST_F(CWriting, OpensAndQuantizesADescriptor) {
   EXPECT_TRUE(fails(qm_model_open_fd(-1, 0, 0, &other), QM_IO, "descriptor -1"));
 }
 
+TEST_F(CWriting, AKeyThatIsRemovedAndSetAgainComesLast) {
+  for (const char* key : {"a", "b"}) ASSERT_EQ(qm_builder_set_string(builder_, key, "x"), QM_OK);
+  ASSERT_EQ(qm_builder_remove_key(builder_, "a"), QM_OK);
+  EXPECT_TRUE(fails(qm_builder_remove_key(builder_, "a"), QM_NOT_FOUND, "\"a\""));
+  ASSERT_EQ(qm_builder_set_string(builder_, "a", "y"), QM_OK);
+  build();
+  qm_string key{};
+  const qm_value* value = nullptr;
+  ASSERT_EQ(qm_model_entry(model_, 1, &key, &value), QM_OK);
+  EXPECT_EQ(std::string_view(key.data, key.size), "a");
+}
+
 TEST_F(CWriting, NamesWhatIsWrong) {
   const std::uint64_t dim = 33;
   EXPECT_TRUE(fails(qm_builder_set(builder_, "k", 13, &dim), QM_UNKNOWN_TYPE, "k: "));

@@ -29,11 +29,11 @@ Error bad_entry(std::string_view name, std::string_view cause) {
 class EntryCollector {
  public:
   EntryCollector(std::span<const std::string> keep, std::span<const std::string> drop)
-      : keep_(keep), drop_(drop) {}
+      : filters_(keep, drop) {}
 
   void add(std::string_view name, Importance entry) {
     has_entries_ = true;
-    if (!passes_filters(name, keep_, drop_)) return;
+    if (!filters_.pass(name)) return;
     check_entry(name, entry);
     if (!entries_.emplace(name, std::make_shared<Importance>(std::move(entry))).second) {
       throw bad_entry(name, "appears twice");
@@ -99,8 +99,7 @@ class EntryCollector {
     }
   }
 
-  std::span<const std::string> keep_;
-  std::span<const std::string> drop_;
+  NameFilters filters_;
   std::map<std::string, std::shared_ptr<Importance>> entries_;
   std::vector<float> weights_;
   bool has_entries_ = false;

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "importance/keys/model_record.h"
-#include "importance/name_filters.h"
 #include "model/keys.h"
 #include "model/shared_inputs.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/mapping.h"
 #include "quantmill/tools/model/roles.h"
+#include "text/ascii.h"
 #include "text/name_list.h"
 
 namespace quantmill {
@@ -47,7 +47,7 @@ std::string sign_of_other_model(const Imatrix& imatrix, const Source& source) {
 
 ImportanceIndex::ImportanceIndex(const ImportanceOptions& options,
                                  std::vector<std::string>& warnings)
-    : options_(options) {
+    : filters_(options.include_weights, options.exclude_weights) {
   if (!options.include_weights.empty() && !options.exclude_weights.empty()) {
     throw Error(ErrorCode::kInvalidArgument,
                 "`include_weights` and `exclude_weights` cannot be combined");
@@ -71,7 +71,7 @@ void ImportanceIndex::add(const Imatrix& imatrix, std::vector<std::string>& warn
   }
   bool drops_feedback = false;
   for (const auto& [name, entry] : imatrix.entries) {
-    if (!passes_filters(name, options_.include_weights, options_.exclude_weights)) continue;
+    if (!filters_.pass(name)) continue;
     const auto [place, is_new] = entries_.emplace(plain_name(name), entry);
     if (is_new && !name.ends_with(place->first)) views_.insert(place->first);
     const Importance& earlier = *place->second;
@@ -153,7 +153,7 @@ ImportancePtr ImportanceIndex::own_entry(std::string_view name, const Shape& sha
 ImportancePtr ImportanceIndex::find(std::string_view name, const Shape& shape) const {
   if (entries_.empty() || shape.elements() == 0) return nullptr;
   if (ImportancePtr own = own_entry(plain_name(name), shape)) return own;
-  if (!passes_filters(name, options_.include_weights, options_.exclude_weights)) return nullptr;
+  if (!filters_.pass(name)) return nullptr;
   for (const std::string& other : names_with_same_input(plain_name(name))) {
     ImportancePtr entry = own_entry(other, shape);
     if (!entry || !entry->known || !entry->fits(shape)) continue;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "importance/entry_arithmetic.h"
+#include "importance/name_filters.h"
 #include "quantmill/tools/importance/options.h"
 #include "quantmill/tools/source/source.h"
 
@@ -39,7 +40,7 @@ class ImportanceIndex {
   std::string misfit_of(const SourceTensor& tensor, std::string_view architecture) const;
   ImportancePtr own_entry(std::string_view name, const Shape& shape) const;
 
-  const ImportanceOptions& options_;
+  NameFilters filters_;
   std::vector<Imatrix> imatrices_;
   std::map<std::string, ImportancePtr, std::less<>> entries_;  ///< By plain name.
   /// The entries that were recorded for a view, which may have any shape.

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "boundary.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/shards.h"
+#include "quantmill/tools/edit.h"
 #include "quantmill/write.h"
 
 struct qm_builder {
@@ -26,6 +28,7 @@ struct qm_builder {
   }
 
   quantmill::Metadata metadata;
+  std::set<std::string> removed_keys;  ///< They leave `metadata` together, when a model is made.
   std::vector<std::optional<quantmill::NamedTensor>> tensors;  ///< One that was removed is empty.
   std::map<std::string, std::size_t, std::less<>> places;
 };
@@ -82,7 +85,9 @@ int set_key(qm_builder* builder, const char* key, const Make& make) noexcept {
     given(builder, "the builder");
     given(key, "the key");
     try {
-      builder->metadata.set(key, make());
+      Value value = make();
+      if (builder->removed_keys.erase(key) > 0) builder->metadata.erase(key);
+      builder->metadata.set(key, std::move(value));
     } catch (const Error& error) {
       throw error.within(key);
     }
@@ -133,7 +138,8 @@ int qm_builder_set_value(qm_builder* builder, const char* key, const qm_value* v
 int qm_builder_remove_key(qm_builder* builder, const char* key) {
   return guarded([&] {
     given(builder, "the builder")->metadata.at(given(key, "the key"));
-    builder->metadata.erase(key);
+    if (!builder->removed_keys.insert(key).second)
+      throw Error(ErrorCode::kNotFound, fmt::format("the key \"{}\" is already removed", key));
   });
 }
 
@@ -168,6 +174,7 @@ int qm_builder_model(const qm_builder* builder, qm_model** model) {
     for (const std::optional<NamedTensor>& tensor : given(builder, "the builder")->tensors) {
       if (tensor) tensors.push_back(*tensor);
     }
-    return Model(builder->metadata, std::move(tensors));
+    const std::vector removed(builder->removed_keys.begin(), builder->removed_keys.end());
+    return Model(without_keys(builder->metadata, removed), std::move(tensors));
   });
 }

@@ -161,21 +161,38 @@ Metadata apply_edits(const Metadata& before, const MetaEdits& edits,
     keys.push_back(setting.key);
   };
   if (edits.first) set(*edits.first);
-  for (const std::string& key : edits.removals) {
-    if (after.erase(key)) keys.push_back(key);
-  }
+  std::ranges::copy_if(edits.removals, std::back_inserter(keys),
+                       [&](const std::string& key) { return after.contains(key); });
+  after = without_keys(after, edits.removals);
   std::ranges::for_each(edits.further, set);
 
   const auto value_in = [](const Metadata& metadata, const std::string& key) {
     return metadata.contains(key) ? std::optional(metadata.at(key)) : std::nullopt;
   };
+  std::set<std::string_view> seen;
   for (const std::string& key : keys) {
-    if (std::ranges::count(changes, key, &KeyDiff::key) == 0 &&
-        (before.contains(key) || after.contains(key))) {
+    if (seen.insert(key).second && (before.contains(key) || after.contains(key))) {
       changes.push_back({key, value_in(before, key), value_in(after, key)});
     }
   }
   return after;
+}
+
+/// Each hint takes a pass over all keys, and only a program adds more keys than this at once.
+constexpr int kMostKeysHinted = 16;
+
+void warn_of_near_keys(const std::vector<KeyDiff>& changes, const Metadata& after, Plan& plan) {
+  int hinted = 0;
+  for (const KeyDiff& change : changes) {
+    if (change.before || ++hinted > kMostKeysHinted) continue;
+    // Where the near key is removed in the same pass, it is being renamed.
+    Metadata others = after;
+    others.erase(change.key);
+    if (const std::vector meant = keys_near(change.key, others); !meant.empty()) {
+      plan.warnings.push_back(fmt::format("the key \"{}\" is new; did you mean {}?", change.key,
+                                          fmt::join(meant, " or ")));
+    }
+  }
 }
 
 std::filesystem::path output_for(const EditedModel& edited, const std::filesystem::path& output) {
@@ -204,17 +221,7 @@ int edit_metadata(const Invocation& invocation, MetaArguments& arguments, bool s
     } catch (const Error& error) {
       throw models.size() > 1 ? error.within(edited.file) : error;
     }
-    Plan& plan = plans.emplace_back(plan_edit(edited.model, after, options));
-    for (const KeyDiff& change : changes) {
-      if (change.before) continue;
-      // Where the near key is removed in the same pass, it is being renamed.
-      Metadata others = after;
-      others.erase(change.key);
-      if (const std::vector meant = keys_near(change.key, others); !meant.empty()) {
-        plan.warnings.push_back(fmt::format("the key \"{}\" is new; did you mean {}?", change.key,
-                                            fmt::join(meant, " or ")));
-      }
-    }
+    warn_of_near_keys(changes, after, plans.emplace_back(plan_edit(edited.model, after, options)));
   }
   return execute_in_turn(invocation, std::move(plans), arguments.run,
                          changes_text(all_changes, arguments.run.dry_run),

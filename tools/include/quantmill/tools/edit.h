@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "quantmill/tools/plan.h"
@@ -21,5 +23,8 @@ struct EditOptions {
 
 /// Plans to give `model` this metadata. Throws kInvalidArgument if its split keys differ.
 Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& options = {});
+
+/// In one pass, where Metadata::erase() takes one for each key.
+Metadata without_keys(const Metadata& metadata, std::span<const std::string> keys);
 
 }  // namespace quantmill
