@@ -64,7 +64,10 @@ target_link_libraries(quantmill_cli
 
 # Makes and installs bin/<name>, which has all commands.
 function(quantmill_add_program target name)
-  add_executable(${target} ${ARGN})
+  # The linker keeps the first copy of an inline function, such as std::string's. With the layers'
+  # objects first, they do not end up calling the unoptimised copies of the commands.
+  add_executable(${target} $<TARGET_OBJECTS:quantmill_tools> $<TARGET_OBJECTS:quantmill_gguf>
+                 $<TARGET_OBJECTS:quantmill_exchange> $<TARGET_OBJECTS:quantmill_tensor> ${ARGN})
   quantmill_configure(${target})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name}
