@@ -24,7 +24,7 @@ void visit_json(const Json& value, int& budget) {
     for (const Json& item : value.items()) visit_json(item, budget);
   } else if (value.is_object()) {
     for (const auto& [key, member] : value.members()) {
-      expect(value.mentions(key), "each key is found");
+      visit_json(value[key], budget);
       visit_json(member, budget);
     }
   }

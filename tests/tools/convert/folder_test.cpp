@@ -38,8 +38,6 @@ TEST(FolderJson, NullIsAbsentAndSoIsAllBelow) {
   EXPECT_TRUE(json["a"].items().empty());
   EXPECT_TRUE(json["d"].members().empty());
   EXPECT_EQ(json["a"].or_else(json["b"])["c"].as<std::int32_t>(), 2);
-  EXPECT_TRUE(json.mentions("a"));
-  EXPECT_FALSE(json.mentions("x"));
   EXPECT_FALSE(Json()["a"]);
   EXPECT_EQ(json.to_string(), R"({"a": null, "b": {"c": 2}, "d": {}})");
 }

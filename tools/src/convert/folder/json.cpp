@@ -165,8 +165,6 @@ Json Json::operator[](std::string_view key) const {
   return {document_, node_, fmt::format("{}.{}", missing_, key)};
 }
 
-bool Json::mentions(std::string_view key) const { return (*this)[key].missing_.empty(); }
-
 template <class T>
 T Json::as() const {
   if constexpr (std::is_same_v<T, bool>) {

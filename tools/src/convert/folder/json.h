@@ -42,8 +42,6 @@ class Json {
 
   /// An object's field, by a linear search. Throws kMalformed if this is present and no object.
   Json operator[](std::string_view key) const;
-  /// Whether an object has this key, even as null: for the rare field whose default is not null.
-  bool mentions(std::string_view key) const;
   /// This if it is present, or else `other`.
   Json or_else(const Json& other) const { return *this || !other ? *this : other; }
 
