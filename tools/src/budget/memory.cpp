@@ -52,7 +52,7 @@ void check_cache_fits(const Metadata& metadata, std::span<const TensorSpec> tens
     }
   }
   require(!is_quantized(type) || has_room_for_rotations(metadata, tensors, layout),
-          "its graph would have more nodes than llama.cpp makes room for; F8_E4M3 needs no more");
+          "its graph would have more nodes than llama.cpp makes room for; use F8_E4M3 or F16");
 }
 
 /// llama.cpp's caches have a multiple of 256 cells.
