@@ -95,12 +95,22 @@ Tensor convert(const Tensor& source, DType type, const EncodeOptions& options, i
   const std::uint64_t row_bytes = byte_size(type, row_length);
   const std::span<std::byte> target = result.writable_bytes();
 
+  EncodeOptions shared = options;
+  Feedback feedback;
+  Bytes packed;
+  if (Transcoder(type).uses_feedback(options)) {
+    feedback = *options.feedback;
+    feedback.check(row_length);
+    packed = ensure_packed(feedback, row_length);
+    shared.feedback = &feedback;
+  }
+
   parallel_for(shape.rows() / run_rows * run_tasks, threads, [&](std::uint64_t task) {
     const std::uint64_t run = task / run_tasks;
     const std::uint64_t within = task % run_tasks * task_rows;
     const std::uint64_t first = run * run_rows + within;
     const std::uint64_t rows = std::min(task_rows, run_rows - within);
-    EncodeOptions own = options;
+    EncodeOptions own = shared;
     if (stacked) own.importance = options.importance.subspan(run * row_length, row_length);
     convert_into(source.rows(first, rows), type,
                  target.subspan(first * row_bytes, rows * row_bytes), own);

@@ -12,6 +12,15 @@ struct Search {
   int tries;         ///< Stored scales near the fitted one, compared by their real error.
 };
 
+/// With error feedback, the stored scales that are tried on each sub-block.
+struct Settles {
+  int steps;  ///< Multiples of 5 are the fastest.
+  int lines;  ///< Q2_K, Q4_K, Q5_K: multiples of 4.
+  int codebook;
+};
+
+inline constexpr int kMostTries = 16;
+
 /// Each format names the column that it uses.
 struct EffortRow {
   std::string_view name;
@@ -25,7 +34,8 @@ struct EffortRow {
   Search lines;    ///< Q2_K, Q4_K, Q5_K.
   Search grid;     ///< IQ2 and IQ3.
   Search ternary;  ///< IQ1.
-  int settles;     ///< With error feedback: stored scales tried on each sub-block.
+  Search twice;    ///< Q2_K and Q4_K with error feedback, which searches twice.
+  Settles settles;
 };
 
 // In the order of Effort. Each cell is {starts, refits, block_starts, tries}.
@@ -33,13 +43,16 @@ struct EffortRow {
 inline constexpr EffortRow kEfforts[] = {
   {.name = "fast",            .bytes = {0, 0, 0, 1},   .fp4 = {0, 0, 0, 1},     .coarse = {2, 0, 0, 0},
    .uniform = {3, 0, 1, 1},   .fine = {4, 0, 1, 1},    .line = {3, 0, 0, 0},    .quick = {1, 0, 0, 0},
-   .lines = {3, 0, 2, 1},     .grid = {1, 0, 8, 1},    .ternary = {1, 0, 8, 1}, .settles = 1},
+   .lines = {3, 0, 2, 1},     .grid = {1, 0, 8, 1},    .ternary = {1, 0, 8, 1},
+   .twice = {2, 0, 2, 1},     .settles = {1, 1, 1}},
   {.name = "normal",          .bytes = {0, 0, 0, 2},   .fp4 = {0, 0, 0, 3},     .coarse = {2, 1, 0, 0},
    .uniform = {6, 0, 4, 1},   .fine = {8, 0, 4, 1},    .line = {12, 1, 0, 0},   .quick = {2, 0, 0, 0},
-   .lines = {7, 1, 8, 2},     .grid = {3, 0, 8, 1},    .ternary = {2, 0, 8, 1}, .settles = 5},
+   .lines = {7, 1, 8, 2},     .grid = {3, 0, 8, 1},    .ternary = {2, 0, 8, 1},
+   .twice = {3, 1, 8, 1},     .settles = {5, 4, 6}},
   {.name = "best",            .bytes = {0, 0, 0, 8},   .fp4 = {0, 0, 0, 8},     .coarse = {8, 3, 0, 0},
    .uniform = {32, 1, 16, 3}, .fine = {48, 1, 16, 3},  .line = {64, 2, 0, 0},   .quick = {64, 2, 0, 0},
-   .lines = {64, 2, 24, 9},   .grid = {10, 1, 24, 3},  .ternary = {6, 1, 24, 3}, .settles = 13},
+   .lines = {64, 2, 24, 9},   .grid = {10, 1, 24, 3},  .ternary = {6, 1, 24, 3},
+   .twice = {32, 2, 24, 1},   .settles = {15, 16, 14}},
 };
 // clang-format on
 

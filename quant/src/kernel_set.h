@@ -22,6 +22,10 @@ struct EncodeJob {
   const EffortRow* effort;
 };
 
+/// The most rows of a FeedbackJob.
+inline constexpr int kFeedbackRows = 16;
+inline constexpr std::size_t kFeedbackScratchPerColumn = 64;
+
 /// One panel of some rows, to encode with error feedback. The pointers are to this panel's part.
 struct FeedbackJob {
   const float* values;  ///< The rows' parts, back to back.
@@ -32,8 +36,8 @@ struct FeedbackJob {
   const std::int32_t* order;
   const float* pivots;
   const float* joint_pivots;
-  const float* carry;
-  void* scratch;  ///< 64 bytes for each column, aligned to 64.
+  const std::uint8_t* packed_carry;
+  void* scratch;  ///< kFeedbackScratchPerColumn bytes for each column, aligned to 64.
   const EffortRow* effort;
 };
 
@@ -55,6 +59,8 @@ struct KernelSet {
   /// Copies floats without bringing the target into the caches. It ends with a fence if asked to.
   void (*stream)(const float* from, std::size_t count, float* to, bool fence) noexcept;
   void (*round_inputs)(const RoundingJob& job) noexcept;
+  /// Writes one group of packed_carry.h, given its two strips of R.
+  void (*pack_carry_group)(const float* strips, std::size_t group, std::uint8_t* out) noexcept;
 };
 
 constexpr bool has_kernels(DType type) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <memory>
 
+#include "packed_carry.h"
 #include "quantmill/tensor/cast.h"
 #include "quantmill/tensor/error.h"
 #include "quantmill/tensor/shape.h"
@@ -19,6 +20,13 @@ const std::uint8_t* raw(const std::byte* bytes) {
 }
 
 }  // namespace
+
+Bytes ensure_packed(Feedback& feedback, std::size_t row_length) {
+  if (!feedback.packed_carry.empty()) return {};
+  Bytes packed = pack_carry(DType::F32, std::as_bytes(feedback.carry), row_length, feedback.width);
+  feedback.packed_carry = packed.span();
+  return packed;
+}
 
 Transcoder::Transcoder(DType type) : info_(&type_info(type)) {
   if (info_->kind == TypeKind::kOpaque) {
@@ -90,11 +98,13 @@ void Transcoder::encode(std::span<const float> values, std::size_t column, std::
 void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* source,
                                       std::size_t rows, std::size_t row_length, std::byte* blocks,
                                       const EncodeOptions& options) const {
-  constexpr std::size_t kRows = 16;
-  const Feedback& feedback = *options.feedback;
+  constexpr std::size_t kRows = kFeedbackRows;
+  Feedback feedback = *options.feedback;
+  const Bytes packed = ensure_packed(feedback, row_length);
   struct alignas(64) Column {
     float rows[kRows];
   };
+  static_assert(sizeof(Column) == kFeedbackScratchPerColumn);
   const std::size_t widest = std::min(feedback.width, row_length);
   const auto scratch = std::make_unique_for_overwrite<Column[]>(2 * widest);
   float* const values = reinterpret_cast<float*>(scratch.get());
@@ -116,7 +126,8 @@ void Transcoder::encode_with_feedback(const Transcoder& from, const std::byte* s
           .order = &feedback.order[column / Feedback::kGroup],
           .pivots = &feedback.pivots[column],
           .joint_pivots = &feedback.joint_pivots[column],
-          .carry = &feedback.carry[Feedback::carry_values(column, feedback.width)],
+          .packed_carry =
+              raw(&feedback.packed_carry[packed_carry::column_at(column, feedback.width)]),
           .scratch = &scratch[widest],
           .effort = &kEfforts[static_cast<std::size_t>(options.effort)],
       };

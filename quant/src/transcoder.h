@@ -13,6 +13,9 @@ namespace quantmill {
 /// widest vectors and stays in the first-level cache.
 inline constexpr std::size_t kChunkValues = 4096;
 
+/// Gives `feedback` a packed carry if it has none. The result keeps that alive.
+[[nodiscard]] Bytes ensure_packed(Feedback& feedback, std::size_t row_length);
+
 /// The caller checks sizes, and holds a StandardFloatMode.
 class Transcoder {
  public:

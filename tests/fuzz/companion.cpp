@@ -22,6 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       fuzz::expect(feedback.order.size() * Feedback::kGroup == columns &&
                        feedback.carry.size() == Feedback::carry_values(columns, feedback.width),
                    "the arrays are those of one matrix");
+      stored->for_encoders().check(columns);
     }
   }
   return 0;

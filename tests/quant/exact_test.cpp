@@ -191,5 +191,19 @@ TEST(OnTheGrid, WhatATypeDecodedTo) {
   }
 }
 
+// It takes many blocks to meet one whose sub-blocks fit several lines.
+TEST(OnTheGrid, FeedbackKeepsTheLinesThatCanBeStored) {
+  const ChainedInputs inputs(kGridRow, kGridRow);
+  const Feedback feedback = inputs.feedback();
+  for (const DType type : {Q4_K, Q5_K}) {
+    const Floats grid = saved_as(type, Random(14).weights(256 * kGridRow, 0.02F));
+    const Floats saved = saved_as(BF16, grid);
+    for (const Effort effort : {Effort::kNormal, Effort::kBest}) {
+      const Blocks blocks = encoded(type, saved, kGridRow, {{}, effort, &feedback});
+      EXPECT_LE(error_of(grid, decoded(type, blocks)), error_of(grid, saved)) << type_name(type);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace quantmill::test

@@ -66,6 +66,63 @@ TEST(FeedbackRows, NeedNotBeMultiplesOf256AndMayGoToAnyThread) {
   EXPECT_TRUE(std::ranges::equal(converted.bytes().span(), blocks));
 }
 
+Floats dense_carry(std::size_t row_length, std::size_t width) {
+  return Random(45).weights(Feedback::carry_values(row_length, width), 0.02F);
+}
+
+// If the moves were wrong, the errors that R implies would not be those of rounding to nearest.
+TEST(PackedCarry, MovesColumnsAsTheFloatsWould) {
+  constexpr std::size_t kRow = 1024;
+  const ChainedInputs inputs(kRow, kRow);
+  Feedback feedback = inputs.feedback();
+  const Floats carry = dense_carry(kRow, kRow);
+  feedback.carry = carry;
+  const Floats x = Random(46).weights(21 * kRow);
+  for (const DType type : {DType::Q8_0, DType::Q6_K}) {
+    const EncodeOptions options = {.effort = Effort::kFast, .feedback = &feedback};
+    const Blocks blocks = encoded(type, x, kRow, options);
+    for_each_isa([&] { EXPECT_TRUE(encoded(type, x, kRow, options) == blocks); });
+    const Floats y = decoded(type, blocks);
+    const Floats plain = decoded(type, encoded(type, x, kRow, {.effort = Effort::kFast}));
+    double implied = 0;
+    double rounding = 0;
+    std::vector<double> errors(kRow);
+    for (std::size_t at = 0; at < x.size(); ++at) {
+      const std::size_t j = at % kRow;
+      const std::size_t place = at - j + std::size_t{32} * feedback.order[j / 32] + j % 32;
+      errors[j] = x[place] - y[place];
+      for (std::size_t i = 0; i < j; ++i)
+        errors[j] -= errors[i] * carry[Feedback::carry_index(i, j)];
+      implied += errors[j] * errors[j];
+      rounding += (x[at] - plain[at]) * (x[at] - plain[at]);
+    }
+    EXPECT_LT(implied, 1.03 * rounding) << type_name(type);
+  }
+}
+
+TEST(PackedCarry, StandsForTheCarryAndFillsItsEndWithZeros) {
+  constexpr std::size_t kRow = 608;
+  const ChainedInputs inputs(kRow, 256);
+  Feedback feedback = inputs.feedback();
+  const Blocks halves = encoded(DType::F16, dense_carry(kRow - 32, 256), 16);
+  Floats carry = decoded(DType::F16, halves);
+  carry.resize(feedback.carry.size());
+  feedback.carry = carry;
+  const Floats x = Random(47).weights(5 * kRow);
+  const Blocks expected = encoded(DType::Q4_0, x, kRow, {.feedback = &feedback});
+
+  const Bytes packed = pack_carry(DType::F16, halves, kRow, 256);
+  feedback.carry = {};
+  feedback.packed_carry = packed.span();
+  EXPECT_TRUE(encoded(DType::Q4_0, x, kRow, {.feedback = &feedback}) == expected);
+  feedback.packed_carry = packed.span().subspan(64);
+  EXPECT_TRUE(throws(ErrorCode::kMalformed, "size", [&] { feedback.check(kRow); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::kMalformed, "size", [&] { pack_carry(DType::F16, halves, 256, 256); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::kMalformed, "width", [&] { pack_carry(DType::F16, halves, kRow, 0); }));
+}
+
 // Companion files store this layout.
 TEST(FeedbackLayout, IsStripsOf16Columns) {
   EXPECT_EQ(Feedback::carry_index(3, 5), 3U * 16 + 5);

@@ -14,6 +14,7 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   using Nibbles = Fields<0, 4, 16>;
   using Bits = Fields<16, 2, 32>;
   static constexpr auto kSearch = &EffortRow::lines;
+  static constexpr auto kFeedbackSearch = &EffortRow::twice;
   static constexpr bool kHasBase = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {-0.16F, 0.9F};
@@ -118,6 +119,8 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
 
 /// Plain nibbles are decoded faster in place than through bytes.
 struct Q4_K : SixBitScales<DType::Q4_K, 4> {
+  static constexpr auto kFeedbackSearch = &EffortRow::twice;
+
   static Lines<Q4_K> unpack(const Byte* block) { return Lines<Q4_K>(block); }
 
   static void decode(const Byte* block, const Lines<Q4_K>& lines, float* out) {

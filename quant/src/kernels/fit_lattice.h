@@ -197,14 +197,8 @@ class LatticeFit {
     }
   }
 
-  /// After improve(), puts sub-block j's scales back in the lanes that took them.
-  QUANTMILL_INLINE void restore(int j, typename Format::BlockScales& scales) const {
-    if (!Format::kHoldsLattices || !any(lanes_)) return;
-    scales.scale[j] = select(lanes_, scales_.scale[j], scales.scale[j]);
-    if constexpr (Format::kHasBase) {
-      scales.offset[j] = select(lanes_, scales_.offset[j], scales.offset[j]);
-    }
-  }
+  /// The blocks that lie on a lattice, whichever scales improve() left them.
+  QUANTMILL_INLINE M lanes() const { return lanes_; }
 
  private:
   static constexpr int kSubs = Format::kSubs;
@@ -249,10 +243,15 @@ class LatticeFit {
   }
 
   __attribute__((noinline)) void compete(Values in, typename Format::BlockScales& scales) {
-    lanes_ = lanes_ & (block_error<Format>(in, scales_) <= block_error<Format>(in, scales));
-    scales.d = select(lanes_, scales_.d, scales.d);
-    scales.m = select(lanes_, scales_.m, scales.m);
-    for (int j = 0; j < kSubs; ++j) restore(j, scales);
+    const M better = lanes_ & (block_error<Format>(in, scales_) <= block_error<Format>(in, scales));
+    scales.d = select(better, scales_.d, scales.d);
+    scales.m = select(better, scales_.m, scales.m);
+    for (int j = 0; j < kSubs; ++j) {
+      scales.scale[j] = select(better, scales_.scale[j], scales.scale[j]);
+      if constexpr (Format::kHasBase) {
+        scales.offset[j] = select(better, scales_.offset[j], scales.offset[j]);
+      }
+    }
   }
 
   M lanes_;

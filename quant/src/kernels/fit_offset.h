@@ -11,6 +11,11 @@ struct Insets {
   float to;
 };
 
+struct Line {
+  F step;
+  F base;
+};
+
 struct LineFit {
   F step;
   F base;
@@ -111,9 +116,11 @@ inline constexpr Table<128> kSpread([](int i) {
   return sum - static_cast<int>(sum);
 });
 
-/// The best free step and base for one sub-block. The ceiling is 0 or huge.
+/// The best free step and base for one sub-block. The ceiling is 0 or huge. `earlier` is the result
+/// of a search as long on nearly the same values. It is then tried too, and the starts are new.
 template <class Format>
-LineFit fit_line(Values in, Range range, F ceiling, const Search& search) {
+LineFit fit_line(Values in, Range range, F ceiling, const Search& search,
+                 const Line* earlier = nullptr) {
   using Codes = typename Format::Codes;
   const CentredValues<Codes, Format::kSub> values(in, ceiling);
   const F low = min(range.low, ceiling) + zero();
@@ -122,8 +129,13 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search) {
     return Format::kInsets.from + (Format::kInsets.to - Format::kInsets.from) * kSpread.at[i];
   };
   LineFit best = {zero(), zero(), splat(-0x1p127F), zero(), zero(), zero()};
+  const int starts = search.starts + (earlier == nullptr ? 0 : 1);
   const auto prepare = [&](int j) {
-    if (j >= search.starts) return values.prepare(best.step, best.base);
+    if (j >= starts) return values.prepare(best.step, best.base);
+    if (earlier != nullptr) {
+      if (j == search.starts) return values.prepare(earlier->step, earlier->base);
+      j += search.starts;
+    }
     const float below = inset(2 * j);
     return values.prepare(
         plain_step * splat(1 - (below + inset(2 * j + 1)) * (1.0F / Codes::kHigh)),
@@ -140,7 +152,7 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search) {
             fit.weight};
   };
   run_rounds(
-      search.starts, search.refits, prepare,
+      starts, search.refits, prepare,
       [&](const LineTry& line) { return values.choose_codes(line); }, judge);
   return best;
 }
@@ -156,35 +168,35 @@ void fit_one_line(Values in, const Search& search, Scales<1>& out) {
   out.scale[0] = out.offset[0] = splat(1.0F);
 }
 
-/// The stored scales and offsets of `Count` sub-blocks from `first` on, given their values, their
-/// fitted lines and the block's d and m.
-template <class Format, int Count, int Subs>
-void choose_sub_lines(Values in, const LineFit* fits, const Search& search, int first,
-                      Scales<Subs>& out) {
-  // How far from the nearest each try's scale and offset are, the likeliest first.
-  static constexpr int kRanks[9][2] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0},
-                                       {0, 2}, {2, 1}, {1, 2}, {2, 2}};
+/// The `rank`-th likeliest stored scale and offset for a fitted line, as multiples of d and m.
+template <class Format>
+QUANTMILL_INLINE Line stored_line(const LineFit& fit, F d, F per_d, F per_m, int rank) {
+  // How far from the nearest the scale and the offset are.
+  static constexpr int kRanks[kMostTries][2] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0}, {0, 2},
+                                                {2, 1}, {1, 2}, {2, 2}, {3, 0}, {4, 0}, {3, 1},
+                                                {4, 1}, {5, 0}, {6, 0}, {0, 3}};
+  const F scale = Format::SubScales::near(fit.step * per_d, kRanks[rank][0]);
+  const F base = fma(fit.step - d * scale, fit.mean_level, fit.base);
+  return {scale, Format::SubScales::near(base * per_m, kRanks[rank][1])};
+}
+
+/// The stored scales and offsets, given the sub-blocks' fitted lines and the block's d and m.
+template <class Format, int Subs>
+void choose_sub_lines(Values in, const LineFit* fits, const Search& search, Scales<Subs>& out) {
   const F per_d = inverse(out.d);
   const F per_m = inverse(out.m);
-  F least[Count];
+  F least[Subs];
   for (int k = 0; k < search.tries; ++k) {
     // As in run_rounds(), the slow steps of all sub-blocks come first.
-    F scales[Count];
-    F offsets[Count];
-    for (int j = 0; j < Count; ++j) {
-      scales[j] = Format::SubScales::near(fits[j].step * per_d, kRanks[k][0]);
-      const F base = fma(fits[j].step - out.d * scales[j], fits[j].mean_level, fits[j].base);
-      offsets[j] = Format::SubScales::near(base * per_m, kRanks[k][1]);
-    }
-    for (int j = 0; j < Count; ++j) {
-      const F error = search.tries == 1
-                          ? zero()
-                          : error_at<typename Format::Codes, Format::kSub, true>(
-                                in + j * Format::kSub, out.d * scales[j], out.m * offsets[j]);
-      F& scale = out.scale[first + j];
-      F& offset = out.offset[first + j];
-      scale = k == 0 ? scales[j] : select(error < least[j], scales[j], scale);
-      offset = k == 0 ? offsets[j] : select(error < least[j], offsets[j], offset);
+    Line tried[Subs];
+    for (int j = 0; j < Subs; ++j) tried[j] = stored_line<Format>(fits[j], out.d, per_d, per_m, k);
+    for (int j = 0; j < Subs; ++j) {
+      const auto [scale, offset] = tried[j];
+      const F error = search.tries == 1 ? zero()
+                                        : error_at<typename Format::Codes, Format::kSub, true>(
+                                              in + j * Format::kSub, out.d * scale, out.m * offset);
+      out.scale[j] = k == 0 ? scale : select(error < least[j], scale, out.scale[j]);
+      out.offset[j] = k == 0 ? offset : select(error < least[j], offset, out.offset[j]);
       least[j] = k == 0 ? error : min(error, least[j]);
     }
   }
@@ -221,7 +233,7 @@ void fit_sub_lines(Values in, const Search& search, Scales<Subs>& out) {
   }
   out.m =
       fit_block_scale<SubScales, Subs>(targets, weights, Format::kBlockStarts, search.block_starts);
-  choose_sub_lines<Format, Subs>(in, fits, search, 0, out);
+  choose_sub_lines<Format, Subs>(in, fits, search, out);
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET

@@ -98,9 +98,10 @@ QUANTMILL_INLINE F search_inverse(F size) {
   return inverse(select(abs(size) < splat(0x1p-60F), zero(), size));
 }
 
-/// The best free step for `Count` values.
+/// The best free step for `Count` values. `earlier` is a further step to start from.
 template <class Codes, int Count>
-StepFit fit_step(Values in, const Starts& starts, int start_count, int refits) {
+StepFit fit_step(Values in, const Starts& starts, int start_count, int refits,
+                 const F* earlier = nullptr) {
   const F peak = range_of<Count>(in.x).peak();
   F anchor = peak;
   M is_flat = zero() > zero();
@@ -111,15 +112,16 @@ StepFit fit_step(Values in, const Starts& starts, int start_count, int refits) {
   }
   const F per_anchor = search_inverse(anchor);
   const float spacing = (starts.to - starts.from) / static_cast<float>(start_count);
+  const int first_refit = start_count + (earlier == nullptr ? 0 : 1);
   StepFit best = {zero(), splat(-1.0F), zero()};
   const auto prepare = [&](int j) {
-    if (j >= start_count) return search_inverse(best.step);
+    if (j >= start_count) return search_inverse(j < first_refit ? *earlier : best.step);
     const float reach = starts.from + spacing * (static_cast<float>(j) + 0.5F);
     const F per_step = per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach);
     return j == 0 ? select(is_flat, per_anchor * splat(starts.flat), per_step) : per_step;
   };
   run_rounds(
-      start_count, refits, prepare,
+      first_refit, refits, prepare,
       [&](F per_step) { return step_sums<Codes, Count>(in, per_step); },
       [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); });
   return best;

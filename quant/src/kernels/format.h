@@ -40,6 +40,8 @@ struct BlockFormat {
 
   /// Another column of the effort table for input without importance, or null.
   static constexpr Search EffortRow::*kUnweightedSearch = nullptr;
+  /// Another column for input with error feedback, or null.
+  static constexpr Search EffortRow::*kFeedbackSearch = nullptr;
   /// Whether, without importance, errors in a block's large values count more. It lowers KLD for
   /// the four-bit types that have no offset, where least squares clips most, and for no others.
   static constexpr bool kFavoursLargeValues = false;

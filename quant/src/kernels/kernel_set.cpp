@@ -1,6 +1,7 @@
 // The one table that each target exports.
 #include "kernel_set.h"
 
+#include "kernels/carry.h"
 #include "reading/span.h"
 
 namespace quantmill::QUANTMILL_TARGET {
@@ -24,7 +25,7 @@ QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)
 
 #define QUANTMILL_ENTRY(name, ...) has_kernels(DType::name) ? &kCodec##name : nullptr,
 extern constinit const KernelSet kKernels = {
-    {QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)}, stream_floats, round_inputs};
+    {QUANTMILL_GGUF_TYPES(QUANTMILL_ENTRY)}, stream_floats, round_inputs, pack_carry_group};
 #undef QUANTMILL_ENTRY
 
 }  // namespace quantmill::QUANTMILL_TARGET

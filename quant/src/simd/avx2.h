@@ -9,6 +9,7 @@ namespace quantmill::QUANTMILL_TARGET {
 QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm256_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return _mm256_div_ps(a, b); }
+QUANTMILL_INLINE F square_root(F value) { return _mm256_sqrt_ps(value); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm256_srav_epi32(value, counts); }
 
 QUANTMILL_INLINE I load_u8(const Byte* from) { return _mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }

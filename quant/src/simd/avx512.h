@@ -9,6 +9,7 @@ namespace quantmill::QUANTMILL_TARGET {
 QUANTMILL_INLINE F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return _mm512_div_ps(a, b); }
+QUANTMILL_INLINE F square_root(F value) { return _mm512_sqrt_ps(value); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return _mm512_srav_epi32(value, counts); }
 
 QUANTMILL_INLINE I load_u8(const Byte* from) { return _mm512_cvtepu8_epi32(read<__m128i>(from)); }

@@ -11,6 +11,7 @@ using B = Byte __attribute__((vector_size(16)));
 QUANTMILL_INLINE F fma(F a, F b, F c) { return vfmaq_f32(c, a, b); }
 QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return fma(a, b, c); }
 QUANTMILL_INLINE F divide(F a, F b) { return vdivq_f32(a, b); }
+QUANTMILL_INLINE F square_root(F value) { return vsqrtq_f32(value); }
 QUANTMILL_INLINE I shift_right_each(I value, I counts) {
   return vshlq_s32(value, vnegq_s32(counts));
 }

@@ -37,6 +37,9 @@ QUANTMILL_INLINE F exact_fma(F a, F b, F c) { return a * b + c; }
 
 /// Correctly rounded, which the operator is not on every target.
 QUANTMILL_INLINE F divide(F a, F b) { return a / b; }
+QUANTMILL_INLINE F square_root(F value) {
+  return from_lanes<F>([&](int k) { return __builtin_sqrtf(value[k]); });
+}
 
 /// Each lane shifted by its own count, with copies of the sign coming in.
 QUANTMILL_INLINE I shift_right_each(I value, I counts) { return value >> counts; }

@@ -10,6 +10,29 @@
 namespace quantmill {
 namespace {
 
+HeldFeedback without_carry(const StoredFeedback& stored) {
+  for (const Tensor* part : {&stored.order, &stored.pivots}) populate_pages(part->bytes());
+  const std::span both = stored.pivots.values<float>();
+  return {{stored.width, stored.order.values<std::int32_t>(), both.first(both.size() / 2),
+           both.subspan(both.size() / 2)}};
+}
+
+void check_stored_feedback(const StoredFeedback& stored) {
+  const HeldFeedback view = without_carry(stored);
+  const std::size_t columns = view.pivots.size();
+  view.check_without_carry(columns);
+  const Tensor& carry = stored.carry;
+  if ((carry.type() != DType::F16 && carry.type() != DType::F32) ||
+      carry.shape().elements() != Feedback::carry_values(columns, stored.width)) {
+    throw Error(ErrorCode::kMalformed,
+                fmt::format("the factors for rows of {} have the wrong size or type", columns));
+  }
+  populate_pages(carry.bytes());
+  if (!all_finite(carry.type(), carry.bytes().span())) {
+    throw Error(ErrorCode::kNotFinite, "a factor is NaN or infinite");
+  }
+}
+
 MatrixFeedback read_input_feedback(const Model& file, std::size_t input) {
   MatrixFeedback matrices;
   const Tensor widths = file.tensor(input_part_name(input, "widths"));
@@ -23,11 +46,7 @@ MatrixFeedback read_input_feedback(const Model& file, std::size_t input) {
     }
     const StoredFeedback stored = {static_cast<std::size_t>(width), part("order"), part("pivots"),
                                    part("carry")};
-    const HeldFeedback view = stored.populated();
-    view.check(view.pivots.size());
-    if (!all_finite(DType::F32, std::as_bytes(view.carry))) {
-      throw Error(ErrorCode::kNotFinite, "a factor is NaN or infinite");
-    }
+    check_stored_feedback(stored);
     stored.release();
     matrices.emplace_back(stored);
   }
@@ -59,27 +78,32 @@ std::string part_name(std::size_t input, std::size_t matrix, std::string_view pa
 }
 
 HeldFeedback StoredFeedback::populated() const {
-  for (const Tensor* part : {&order, &pivots}) populate_pages(part->bytes());
-  const std::span both = pivots.values<float>();
-  HeldFeedback held = {{width, order.values<std::int32_t>(), both.first(both.size() / 2),
-                        both.subspan(both.size() / 2)}};
-  const std::size_t stored = carry.shape().elements();
-  const std::size_t size = stored + padding_values;
-  if (carry.type() != DType::F16 && size == stored) {
-    populate_pages(carry.bytes());
+  HeldFeedback held = without_carry(*this);
+  populate_pages(carry.bytes());
+  if (carry.type() == DType::F32 && padding_values == 0) {
     held.carry = carry.values<float>();
     return held;
   }
-  const std::scoped_lock lock(widened->mutex);
-  held.widened = widened->carry.lock();
-  if (!held.widened) {
-    std::vector<float> values(size);
+  const std::size_t stored = carry.shape().elements();
+  Tensor widened = Tensor::zeros(DType::F32, {stored + padding_values});
+  decode(carry.type(), carry.bytes().span(), widened.writable_values<float>().first(stored));
+  release_pages(carry.bytes());
+  held.carry = widened.values<float>();
+  held.storage = std::make_shared<const Bytes>(widened.bytes());
+  return held;
+}
+
+HeldFeedback StoredFeedback::for_encoders() const {
+  HeldFeedback held = without_carry(*this);
+  const std::scoped_lock lock(packed->mutex);
+  held.storage = packed->carry.lock();
+  if (!held.storage) {
     populate_pages(carry.bytes());
-    decode(carry.type(), carry.bytes().span(), std::span(values).first(stored));
+    packed->carry = held.storage = std::make_shared<const Bytes>(
+        pack_carry(carry.type(), carry.bytes().span(), held.pivots.size(), width));
     release_pages(carry.bytes());
-    widened->carry = held.widened = std::make_shared<const std::vector<float>>(std::move(values));
   }
-  held.carry = *held.widened;
+  held.packed_carry = held.storage->span();
   return held;
 }
 

@@ -131,7 +131,9 @@ const Feedback* PieceEncoder::feedback(const Job& job, const Encoding& encoding,
   if (stored == nullptr) return nullptr;
   if (stored != feedback_of_) {
     if (feedback_of_ != nullptr) feedback_of_->release();
-    feedback_ = stored->populated();
+    feedback_ = {};  // Only one is in memory at a time.
+    feedback_of_ = nullptr;
+    feedback_ = stored->for_encoders();
     feedback_of_ = stored;
   }
   return &feedback_;

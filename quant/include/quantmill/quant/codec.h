@@ -30,7 +30,7 @@ struct EncodeOptions {
   std::span<const float> importance = {};
   Effort effort = Effort::kNormal;
   /// For types that take feedback, it replaces the importance. The call then allocates 128 bytes
-  /// for each column of a panel.
+  /// for each column of a panel, and a packed carry unless it is given one.
   const Feedback* feedback = nullptr;
 };
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <span>
 
+#include "quantmill/tensor/bytes.h"
 #include "quantmill/tensor/dtype.h"
 
 namespace quantmill {
@@ -33,6 +34,9 @@ struct Feedback {
   std::span<const float> joint_pivots = {};
   /// Each panel's R, laid out by carry_index(). The values are finite.
   std::span<const float> carry = {};
+  /// The result of pack_carry(). If it is given, `carry` is not read. Otherwise each call packs
+  /// that anew, which takes as long as encoding ten rows or so.
+  std::span<const std::byte> packed_carry = {};
 
   /// Where R[i][j] lies among a panel's values, for i ≤ j. The columns form strips of 16, and a
   /// strip holds the rows from the first down to its own last column.
@@ -49,6 +53,13 @@ struct Feedback {
 
   /// Throws kMalformed unless the sizes, the order and the pivots suit rows of this length.
   void check(std::size_t row_length) const;
+  void check_without_carry(std::size_t row_length) const;
 };
+
+/// A carry of F32 or F16 in the form that encoders read, which has about 1.2 bytes for each value
+/// and is not meant for files. Values that are lacking at its end count as zeros. Throws kMalformed
+/// if there are too many, or the width is not allowed.
+Bytes pack_carry(DType type, std::span<const std::byte> carry, std::size_t row_length,
+                 std::size_t width);
 
 }  // namespace quantmill

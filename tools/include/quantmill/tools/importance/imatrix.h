@@ -18,27 +18,29 @@ namespace quantmill {
 
 /// Feedback whose arrays are in memory for as long as it lives.
 struct HeldFeedback : Feedback {
-  std::shared_ptr<const std::vector<float>> widened = nullptr;
+  std::shared_ptr<const Bytes> storage = nullptr;
 };
 
 /// Holds the arrays of one matrix's Feedback, which may lie in a file.
 struct StoredFeedback {
-  /// Lets all threads share one copy of a carry that had to be widened.
-  struct Widened {
+  /// Lets all threads share one packed carry.
+  struct Packed {
     std::mutex mutex;
-    std::weak_ptr<const std::vector<float>> carry;
+    std::weak_ptr<const Bytes> carry;
   };
 
   std::size_t width = 0;
   Tensor order;
   Tensor pivots;  ///< The plain ones, then the joint ones.
   Tensor carry;   ///< F32 or F16.
-  std::shared_ptr<Widened> widened = std::make_shared<Widened>();
+  std::shared_ptr<Packed> packed = std::make_shared<Packed>();
   /// The zeros that follow `carry`, for columns that pad a row: no error moves into those.
   std::size_t padding_values = 0;
 
   /// Brings the arrays into memory, where a file's pages stay until release(). Throws kIo.
   HeldFeedback populated() const;
+  /// The same with only a packed carry, which is smaller and all that encoders need.
+  HeldFeedback for_encoders() const;
   void release() const noexcept;
   /// The same with a carry of 16 bits, if those can hold it.
   StoredFeedback compact() const;
