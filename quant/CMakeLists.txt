@@ -25,7 +25,8 @@ function(quantmill_add_kernels isa)
     QUANTMILL_TARGET=${isa} QUANTMILL_TARGET_${upper} NDEBUG)
   # Optimised in every build type, and never across files: an inline function from outside the
   # namespace must leave no copy, or the linker could pick one with instructions that the CPU lacks.
-  target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-exceptions ${ARGN}
+  # Functions are aligned so that their speed does not change with the size of their neighbours.
+  target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-exceptions -falign-functions=64 ${ARGN}
     $<$<CONFIG:Debug,RelWithDebInfo>:-g1>
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=20000000 -Wno-pass-failed>)
   if(QUANTMILL_SANITIZE)

@@ -10,6 +10,9 @@ struct Search {
   int refits;        ///< Further rounds of choosing codes and fitting, from the best start.
   int block_starts;  ///< Scales tried for a super-block, on the fitted scales of its sub-blocks.
   int tries;         ///< Stored scales near the fitted one, compared by their real error.
+  /// Whether the starts come from the format's narrow range, if it has one. Clipping much pays only
+  /// under importance, and a short search has no start to spare for it.
+  bool narrow = false;
 };
 
 /// With error feedback, the stored scales that are tried on each sub-block.
@@ -28,6 +31,7 @@ struct EffortRow {
   Search fp4;      ///< MXFP4, NVFP4: likewise.
   Search coarse;   ///< Q2_0, TQ1_0, TQ2_0.
   Search uniform;  ///< Q4_0, Q5_0, Q3_K.
+  Search few;      ///< Q5_0 and Q3_K without importance.
   Search fine;     ///< Q6_K, IQ4_NL, IQ4_XS.
   Search line;     ///< Q4_1, Q5_1.
   Search quick;    ///< Q4_0, Q4_1 and Q5_1 without importance, where two starts gain the most.
@@ -38,20 +42,20 @@ struct EffortRow {
   Settles settles;
 };
 
-// In the order of Effort. Each cell is {starts, refits, block_starts, tries}.
+// In the order of Effort. Each cell is {starts, refits, block_starts, tries, narrow}.
 // clang-format off
 inline constexpr EffortRow kEfforts[] = {
-  {.name = "fast",            .bytes = {0, 0, 0, 1},   .fp4 = {0, 0, 0, 1},     .coarse = {2, 0, 0, 0},
-   .uniform = {3, 0, 1, 1},   .fine = {4, 0, 1, 1},    .line = {3, 0, 0, 0},    .quick = {1, 0, 0, 0},
-   .lines = {3, 0, 2, 1},     .grid = {1, 0, 8, 1},    .ternary = {1, 0, 8, 1},
+  {.name = "fast",            .bytes = {0, 0, 0, 1},    .fp4 = {0, 0, 0, 1},     .coarse = {2, 0, 0, 0},
+   .uniform = {3, 0, 1, 1},   .few = {2, 0, 1, 1, true},   .fine = {4, 0, 1, 1},    .line = {3, 0, 0, 0},
+   .quick = {1, 0, 0, 0, true}, .lines = {3, 0, 2, 1},    .grid = {1, 0, 8, 1},    .ternary = {1, 0, 8, 1},
    .twice = {2, 0, 2, 1},     .settles = {1, 1, 1}},
-  {.name = "normal",          .bytes = {0, 0, 0, 2},   .fp4 = {0, 0, 0, 3},     .coarse = {2, 1, 0, 0},
-   .uniform = {6, 0, 4, 1},   .fine = {8, 0, 4, 1},    .line = {12, 1, 0, 0},   .quick = {2, 0, 0, 0},
-   .lines = {7, 1, 8, 2},     .grid = {3, 0, 8, 1},    .ternary = {2, 0, 8, 1},
+  {.name = "normal",          .bytes = {0, 0, 0, 2},    .fp4 = {0, 0, 0, 3},     .coarse = {2, 1, 0, 0},
+   .uniform = {6, 0, 4, 1},   .few = {3, 0, 4, 1, true},   .fine = {8, 0, 4, 1},    .line = {12, 1, 0, 0},
+   .quick = {2, 0, 0, 0, true}, .lines = {7, 1, 8, 2},    .grid = {3, 0, 8, 1},    .ternary = {2, 0, 8, 1},
    .twice = {3, 1, 8, 1},     .settles = {5, 4, 6}},
-  {.name = "best",            .bytes = {0, 0, 0, 8},   .fp4 = {0, 0, 0, 8},     .coarse = {8, 3, 0, 0},
-   .uniform = {32, 1, 16, 3}, .fine = {48, 1, 16, 3},  .line = {64, 2, 0, 0},   .quick = {64, 2, 0, 0},
-   .lines = {64, 2, 24, 9},   .grid = {10, 1, 24, 3},  .ternary = {6, 1, 24, 3},
+  {.name = "best",            .bytes = {0, 0, 0, 8},    .fp4 = {0, 0, 0, 8},     .coarse = {8, 3, 0, 0},
+   .uniform = {32, 1, 16, 3}, .few = {32, 1, 16, 3},    .fine = {48, 1, 16, 3},  .line = {64, 2, 0, 0},
+   .quick = {64, 2, 0, 0},    .lines = {64, 2, 24, 9},  .grid = {10, 1, 24, 3},  .ternary = {6, 1, 24, 3},
    .twice = {32, 2, 24, 1},   .settles = {15, 16, 14}},
 };
 // clang-format on

@@ -25,30 +25,26 @@ template <int Group>
 struct ShiftedGridCodes {
   static constexpr int kGroup = Group;
 
+  template <int Count = kGroup>
   __attribute__((noinline)) static void nearest(const F* x, const F* w, F per_step, F* levels) {
-    F lowered[Group];
-    const F raised_error = with_shift(0.125F, x, w, per_step, levels);
-    const M lower = with_shift(-0.125F, x, w, per_step, lowered) < raised_error;
-    for (int i = 0; i < Group; ++i) levels[i] = select(lower, lowered[i], levels[i]);
+    const Choices<Count> chosen = Searches<Count>({x, w}, per_step).run(splat(1.0F));
+    for (int first = 0; first < Count; first += 8) {
+      QUANTMILL_UNROLL
+      for (int i = 0; i < 8; ++i) levels[first + i] = chosen(first, i);
+    }
   }
 
-  QUANTMILL_INLINE static F with_shift(float shift, const F* x, const F* w, F per_step, F* levels) {
-    F error = zero();
-    for (int first = 0; first < Group; first += 8) {
-      F t[8];
-      QUANTMILL_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        t[i] = min(max(fma(x[first + i], per_step, splat(-shift)), splat(-32.0F)), splat(32.0F));
-      }
-      TernaryGrid::nearest(t, w + first, levels + first);
-      QUANTMILL_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        const F miss = t[i] - levels[first + i];
-        error = fma(w[first + i] * miss, miss, error);
-        levels[first + i] += splat(shift);
-      }
+  template <int Count>
+  __attribute__((noinline)) static void sums(Values in, const F* per_steps, int count,
+                                             StepSums* out) {
+    F ratios[kRoundsAtOnce];
+    const Searches<Count> searches(in, as_ratios(per_steps, count, ratios));
+    F wx[Count];
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) wx[i] = in.w[i] * in.x[i];
+    for (int k = 0; k < count; ++k) {
+      out[k] = sums_of_levels<Count>(wx, in.w, searches.run(ratios[k]));
     }
-    return error;
   }
 
   /// The index of a group's entry, with its shift bit above it.
@@ -57,6 +53,71 @@ struct ShiftedGridCodes {
     return TernaryGrid::index_of([&](int i) { return levels[i]; }) |
            select(lowered, splat(2048), splat(0));
   }
+
+ private:
+  static constexpr float kShift = 0.125F;
+
+  template <int Count>
+  struct Choices {
+    I entries[Count / 8];
+    F shifts[Count / Group];
+
+    QUANTMILL_INLINE F operator()(int first, int i) const {
+      return TernaryGrid::level_of(entries[first / 8], i) + shifts[first / Group];
+    }
+  };
+
+  /// What finds the entries and shifts of `Count` values at this step or larger ones.
+  template <int Count>
+  class Searches {
+   public:
+    QUANTMILL_INLINE Searches(Values in, F per_step) {
+      for (int first = 0; first < Count; first += 8) {
+        F t[8];
+        F along = zero();
+        F weight = zero();
+        QUANTMILL_UNROLL
+        for (int i = 0; i < 8; ++i) {
+          t[i] = min(max(in.x[first + i] * per_step, splat(-32.0F)), splat(32.0F));
+          along = fma(in.w[first + i], t[i], along);
+          weight += in.w[first + i];
+        }
+        costs_[first / 8] = {t, in.w + first};
+        along_[first / 8] = along;
+        weight_[first / 8] = weight;
+      }
+    }
+
+    QUANTMILL_INLINE Choices<Count> run(F ratio) const {
+      Choices<Count> chosen;
+      I lowered[Count / 8];
+      for (int n = 0; n < Count / 8; ++n) {
+        chosen.entries[n] = TernaryGrid::cheapest(costs_[n], ratio, splat(kShift));
+        lowered[n] = TernaryGrid::cheapest(costs_[n], ratio, splat(-kShift));
+      }
+      for (int first = 0; first < Count / 8; first += Group / 8) {
+        F saving = zero();
+        for (int n = first; n < first + Group / 8; ++n) {
+          // Each cost is counted from that of −1 in every element, which depends on the shift.
+          const F between =
+              TernaryGrid::cost_of(chosen.entries[n]) - TernaryGrid::cost_of(lowered[n]);
+          saving +=
+              fma(fma(along_[n], ratio, weight_[n]), splat(-4 * kShift), between * costs_[n].unit);
+        }
+        const M lower = saving > zero();
+        chosen.shifts[first * 8 / Group] = select(lower, splat(-kShift), splat(kShift));
+        for (int n = first; n < first + Group / 8; ++n) {
+          chosen.entries[n] = select(lower, lowered[n], chosen.entries[n]);
+        }
+      }
+      return chosen;
+    }
+
+   private:
+    TernaryGrid::Costs costs_[Count / 8];
+    F along_[Count / 8];   ///< Σ w·t
+    F weight_[Count / 8];  ///< Σ w
+  };
 };
 
 /// kFew three-bit fields from the n-th on, of which each 16-bit word has four.

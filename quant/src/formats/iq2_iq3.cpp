@@ -13,20 +13,67 @@ template <class Magnitudes, bool EvenSigns>
 struct SignedGridCodes {
   static constexpr int kGroup = 8;
 
+  template <int Count = kGroup>
   __attribute__((noinline)) static void nearest(const F* x, const F* w, F per_step, F* levels) {
-    F t[8];
-    F signs[8];
-    QUANTMILL_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      signs[i] = x[i];
-      // The limit keeps a value that clips anyway from taking all the precision of the costs.
-      t[i] = min(abs(x[i] * per_step), splat(16 * Magnitudes::kHighest));
+    const Searches<Count> searches({x, w}, per_step);
+    I entries[Count / kWidth];
+    searches.run(splat(1.0F), entries);
+    for (int first = 0; first < Count; first += 8) {
+      QUANTMILL_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        levels[first + i] = times_sign(level_at(entries, first, i), searches.signs[first + i]);
+      }
     }
-    if constexpr (EvenSigns) make_even(t, w, signs);
-    QUANTMILL_UNROLL
-    for (int i = 0; i < 8; i += Magnitudes::kWidth) Magnitudes::nearest(t + i, w + i, levels + i);
-    QUANTMILL_UNROLL
-    for (int i = 0; i < 8; ++i) levels[i] = times_sign(levels[i], signs[i]);
+  }
+
+  template <int Count>
+  __attribute__((noinline)) static void sums(Values in, const F* per_steps, int count,
+                                             StepSums* out) {
+    F ratios[kRoundsAtOnce];
+    const Searches<Count> searches(in, as_ratios(per_steps, count, ratios));
+    F wx[Count];
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) wx[i] = times_sign(in.w[i] * in.x[i], searches.signs[i]);
+    I entries[kRoundsAtOnce][Count / kWidth];
+    for (int k = 0; k < count; ++k) searches.run(abs(ratios[k]), entries[k]);
+    for (int k = 0; k < count; ++k) {
+      out[k] = sums_of_levels<Count>(wx, in.w, [&](int first, int i) QUANTMILL_INLINED {
+        return level_at(entries[k], first, i);
+      });
+    }
+  }
+
+ private:
+  static constexpr int kWidth = Magnitudes::kWidth;
+
+  /// The signs of `Count` values, and what finds their magnitudes at this step or larger ones.
+  template <int Count>
+  struct Searches {
+    F signs[Count];
+    typename Magnitudes::Costs costs[Count / kWidth];
+
+    QUANTMILL_INLINE Searches(Values in, F per_step) {
+      for (int first = 0; first < Count; first += 8) {
+        F t[8];
+        QUANTMILL_UNROLL
+        for (int i = 0; i < 8; ++i) {
+          signs[first + i] = in.x[first + i];
+          // The limit keeps a value that clips anyway from taking all the precision of the costs.
+          t[i] = min(abs(in.x[first + i] * per_step), splat(16 * Magnitudes::kHighest));
+        }
+        if constexpr (EvenSigns) make_even(t, in.w + first, signs + first);
+        QUANTMILL_UNROLL
+        for (int i = 0; i < 8; i += kWidth) costs[(first + i) / kWidth] = {t + i, in.w + first + i};
+      }
+    }
+
+    QUANTMILL_INLINE void run(F ratio, I* entries) const {
+      for (int n = 0; n < Count / kWidth; ++n) entries[n] = Magnitudes::cheapest(costs[n], ratio);
+    }
+  };
+
+  QUANTMILL_INLINE static F level_at(const I* entries, int first, int i) {
+    return Magnitudes::level_of(entries[first / kWidth + i / kWidth], i % kWidth);
   }
 
   /// Where the minus signs are odd, gives the wrong sign to the value for which that costs least.

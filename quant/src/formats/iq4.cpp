@@ -7,12 +7,51 @@
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
+inline constexpr Table<16> kIq4Levels{[](int i) { return codebooks::kIq4Nl[i]; }};
+
+/// Finds levels in two thirds of the time, with two of the boundaries off by a thirtieth of a step.
+struct RoughIq4Codes {
+  static constexpr int kGroup = 1;
+  static constexpr float kSlope = 0.0685F;
+
+  /// The boundary between levels k and k + 1 has a place from k to k + 1, or very nearly.
+  static constexpr float place_of(float level) { return kSlope * level + 7.873F; }
+
+  /// What carries a place with eight bits of fraction into the next code from its boundary on.
+  static constexpr int carry_of(int code) {
+    const float boundary =
+        place_of((kIq4Levels.at[code] + kIq4Levels.at[code < 15 ? code + 1 : 15]) / 2);
+    const int carry = static_cast<int>(256 * (static_cast<float>(code + 1) - boundary));
+    return code == 15 || carry < 0 ? 0 : carry > 255 ? 255 : carry;
+  }
+
+  QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
+    constexpr float kOrigin = kRounder / 256;
+    const I place = bits(fma(*x, per_step * splat(kSlope), splat(kOrigin + place_of(0))));
+    *levels = level_at(min(max(place, bits(splat(kOrigin))), bits(splat(kOrigin + 15))));
+  }
+
+  template <class Places>
+  QUANTMILL_INLINE static F level_at(Places place) {
+    if constexpr (sizeof place > kByteLanes) {
+      static constexpr Table<16> kCarries([](int code) { return kRounder + carry_of(code); });
+      return look_up(kIq4Levels.at, (place + bits(look_up(kCarries.at, place >> 8))) >> 8);
+    } else {
+      // Narrower vectors look up bytes faster than floats. Only byte 1 of each lane matters.
+      const auto carries = vector_of<B, Byte>([](int k) { return carry_of(k % 16); });
+      const Shorts code = as<Shorts>(place) + (as<Shorts>(pick(carries, as<B>(place))) >> 8);
+      const auto picked = as<ByteWords>(pick(repeat_16(codebooks::kIq4Nl), as<B>(code)));
+      return to_float(as<Places>(picked << 16) >> 24);
+    }
+  }
+};
+
 struct Iq4Codes {
+  using Rough = RoughIq4Codes;
   static constexpr int kGroup = 1;
   static constexpr int kReach = 127;
-  static constexpr Table<16> kLevels{[](int i) { return codebooks::kIq4Nl[i]; }};
   static constexpr Table<16> kNext{[](int i) { return codebooks::kIq4Nl[i < 15 ? i + 1 : i]; }};
-  static constexpr Table<16> kSums{[](int i) { return kLevels.at[i] + kNext.at[i]; }};
+  static constexpr Table<16> kSums{[](int i) { return kIq4Levels.at[i] + kNext.at[i]; }};
 
   /// The code nearest to half of `twice` or the one below it, in the low bits: the levels lie close
   /// enough to a straight line for that.
@@ -31,7 +70,7 @@ struct Iq4Codes {
   QUANTMILL_INLINE static F nearer(F twice, Codes code) {
     if constexpr (sizeof code > kByteLanes) {
       return select(twice > look_up(kSums.at, code), look_up(kNext.at, code),
-                    look_up(kLevels.at, code));
+                    look_up(kIq4Levels.at, code));
     } else {
       // Narrower vectors look up bytes faster than floats.
       const auto level = [&](int above) {

@@ -20,6 +20,8 @@ struct Q3_K : SixteenScales<DType::Q3_K, 108> {
   using ScaleHigh = Fields<104, 2, 4>;
   static constexpr auto kSearch = &EffortRow::uniform;
   static constexpr Starts kStarts = {Starts::kPeak, -2.8F, -7.0F};
+  static constexpr Starts kNarrowStarts = {Starts::kPeak, -3.0F, -4.8F};
+  static constexpr auto kUnweightedSearch = &EffortRow::few;
   static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};
   static constexpr CodeRange kRange = {0, 7, 4};
 
@@ -33,14 +35,15 @@ struct Q3_K : SixteenScales<DType::Q3_K, 108> {
   }
 
   static void fit(Values in, const Search& search, BlockScales& out) {
-    fit_sub_scales<Q3_K>(in, search, out);
+    fit_sub_scales<Q3_K>(in, search, out, search.narrow ? kNarrowStarts : kStarts);
   }
 
   static void pack(const BlockScales& scales, const F* levels, const Packer& out) {
     QUANTMILL_UNROLL
-    for (int i = 0; i < 256; ++i) {
-      Low::put(out, i, Codes::code(levels[i]));
-      High::put(out, i, Codes::code(levels[i]) >> 2);
+    for (int i = 0; i < 256; i += 4) {
+      const I codes = Codes::four_codes(levels + i);
+      Low::put_four(out, i, codes);
+      High::put_four(out, i, codes >> 2);
     }
     QUANTMILL_UNROLL
     for (int j = 0; j < 16; ++j) {
@@ -76,9 +79,10 @@ struct Q6_K : SixteenScales<DType::Q6_K, 208> {
 
   static void pack(const BlockScales& scales, const F* levels, const Packer& out) {
     QUANTMILL_UNROLL
-    for (int i = 0; i < 256; ++i) {
-      Low::put(out, i, Codes::code(levels[i]));
-      High::put(out, i, Codes::code(levels[i]) >> 4);
+    for (int i = 0; i < 256; i += 4) {
+      const I codes = Codes::four_codes(levels + i);
+      Low::put_four(out, i, codes);
+      High::put_four(out, i, codes >> 4);
     }
     QUANTMILL_UNROLL
     for (int j = 0; j < 16; ++j) Fields<192, 8>::put(out, j, to_int(scales.scale[j]));

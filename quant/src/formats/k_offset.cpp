@@ -49,7 +49,7 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
       Nibbles::put(out, 16 + j, to_int(scales.offset[j]));
     }
     QUANTMILL_UNROLL
-    for (int i = 0; i < 256; ++i) Bits::put(out, i, to_int(levels[i]));
+    for (int i = 0; i < 256; i += 4) Bits::put_four(out, i, Codes::four_codes(levels + i));
     out.put_half(80, scales.d);
     out.put_half(82, zero() - scales.m);
   }
@@ -109,10 +109,10 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
     put_eight(scales.scale, 4, 0);
     put_eight(scales.offset, 8, 4);
     QUANTMILL_UNROLL
-    for (int i = 0; i < 256; ++i) {
-      const I code = to_int(levels[i]);
-      Low::put(out, i, code);
-      if constexpr (Width == 5) High::put(out, i, code >> 4);
+    for (int i = 0; i < 256; i += 4) {
+      const I codes = Codes::four_codes(levels + i);
+      Low::put_four(out, i, codes);
+      if constexpr (Width == 5) High::put_four(out, i, codes >> 4);
     }
   }
 };

@@ -23,7 +23,9 @@ struct FourBits {
     }
   }
 
-  static void put(const Packer& out, int i, I code) { Low::put(out, i, code); }
+  QUANTMILL_INLINE static void put_four(const Packer& out, int i, I codes) {
+    Low::put_four(out, i, codes);
+  }
 };
 
 template <int Offset>
@@ -35,9 +37,9 @@ struct FiveBits {
     return Low::load_bytes(at) | High::template load_bytes<4>(at);
   }
 
-  static void put(const Packer& out, int i, I code) {
-    Low::put(out, i, code);
-    High::put(out, i, code >> 4);
+  QUANTMILL_INLINE static void put_four(const Packer& out, int i, I codes) {
+    Low::put_four(out, i, codes);
+    High::put_four(out, i, codes >> 4);
   }
 };
 
@@ -54,7 +56,7 @@ struct Centred : BlockFormat<Type, 32, 0> {
   static void pack(const Scales<1>& scales, const F* levels, const Packer& out) {
     out.put_half(0, scales.d);
     QUANTMILL_UNROLL
-    for (int i = 0; i < 32; ++i) Bits::put(out, i, Codes::code(levels[i]));
+    for (int i = 0; i < 32; i += 4) Bits::put_four(out, i, Codes::four_codes(levels + i));
   }
 };
 
@@ -79,15 +81,14 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
     out.put_half(0, scales.d);
     out.put_half(2, scales.m);
     QUANTMILL_UNROLL
-    for (int i = 0; i < 32; ++i) Bits::put(out, i, Codes::code(levels[i]));
+    for (int i = 0; i < 32; i += 4) Bits::put_four(out, i, Codes::four_codes(levels + i));
   }
 };
 
 struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
-  /// Clipping much pays only under importance, and two starts have none to spare for it.
-  static constexpr Starts kFewStarts = {Starts::kPeak, -6.9F, -8.9F};
+  static constexpr Starts kNarrowStarts = {Starts::kPeak, -6.9F, -8.9F};
   static constexpr auto kUnweightedSearch = &EffortRow::quick;
 
   static void decode(const Byte* block, float* out) {
@@ -96,15 +97,17 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   }
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
-    fit_one_scale<Q4_0>(in, search, out, search.starts > 2 ? kStarts : kFewStarts);
+    fit_one_scale<Q4_0>(in, search, out, search.narrow ? kNarrowStarts : kStarts);
   }
 };
 
 struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
   static constexpr Starts kStarts = {Starts::kPeak, -13.4F, -19.4F};
+  static constexpr Starts kNarrowStarts = {Starts::kPeak, -14.8F, -16.8F};
+  static constexpr auto kUnweightedSearch = &EffortRow::few;
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
-    fit_one_scale<Q5_0>(in, search, out);
+    fit_one_scale<Q5_0>(in, search, out, search.narrow ? kNarrowStarts : kStarts);
   }
 };
 

@@ -31,7 +31,7 @@ struct Scales {
 
 /// The value of the nearest binary16 number. Zero is positive.
 QUANTMILL_INLINE F nearest_half(F value) {
-  return from_half(to_half(min(max(value, splat(-kLargestHalf)), splat(kLargestHalf)))) + zero();
+  return through_half(min(max(value, splat(-kLargestHalf)), splat(kLargestHalf))) + zero();
 }
 
 /// A binary16 scale near `value`. Subnormals are coarse, so they round away from zero: a scale that
@@ -68,27 +68,27 @@ QUANTMILL_INLINE Range range_of(const F* x) {
 /// chain is 0 and 1 in turn: two partial sums hide the latency of an addition.
 template <class Codes, int Count, bool HasBase = false, class Visit>
 QUANTMILL_INLINE void for_each_level(Values in, F per_step, F base, const Visit& visit) {
-  constexpr int kBatch = Codes::kGroup > 1 ? Codes::kGroup : 2;
-  const auto batch = [&](int first) __attribute__((always_inline)) {
-    F levels[kBatch];
-    QUANTMILL_UNROLL
-    for (int k = 0; k < kBatch; k += Codes::kGroup) {
-      if constexpr (HasBase) {
-        const F above = in.x[first + k] - base;
-        Codes::nearest(&above, in.w + first + k, per_step, levels + k);
-      } else {
-        Codes::nearest(in.x + first + k, in.w + first + k, per_step, levels + k);
-      }
-    }
-    QUANTMILL_UNROLL
-    for (int k = 0; k < kBatch; ++k) visit(first + k, levels[k], k % 2);
-  };
   if constexpr (Codes::kGroup > 1) {
-#pragma GCC unroll 1
-    for (int first = 0; first < Count; first += kBatch) batch(first);
+    static_assert(!HasBase);
+    F levels[Count];
+    Codes::template nearest<Count>(in.x, in.w, per_step, levels);
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; i += 2) {
+      visit(i, levels[i], 0);
+      visit(i + 1, levels[i + 1], 1);
+    }
   } else {
 #pragma GCC unroll 4
-    for (int first = 0; first < Count; first += kBatch) batch(first);
+    for (int first = 0; first < Count; first += 2) {
+      F levels[2];
+      QUANTMILL_UNROLL
+      for (int k = 0; k < 2; ++k) {
+        const F x = HasBase ? in.x[first + k] - base : in.x[first + k];
+        Codes::nearest(&x, in.w + first + k, per_step, levels + k);
+      }
+      visit(first, levels[0], 0);
+      visit(first + 1, levels[1], 1);
+    }
   }
 }
 

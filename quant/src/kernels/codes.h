@@ -3,7 +3,9 @@
 // A set of codes has kGroup, the number of values that are chosen together, and
 //   nearest(x, w, per_step, levels)
 // which gives the levels that bring levels / per_step nearest to x under the weights w. If the
-// levels are whole numbers, kReach is their largest magnitude.
+// levels are whole numbers, kReach is their largest magnitude. A codebook's set also has
+//   nearest<Count>(...)                          the same for several groups, and
+//   sums<Count>(in, per_steps, count, sums)      the StepSums for up to kRoundsAtOnce steps.
 #pragma once
 
 #include "kernels/layout.h"
@@ -25,6 +27,14 @@ struct Uniform {
   /// The level's number, counted from the lowest, with anything above its low 16 bits.
   QUANTMILL_INLINE static I code(F level) { return bits(level + splat(kRounder - Low)); }
 
+  /// The numbers of four levels, one in each byte.
+  QUANTMILL_INLINE static I four_codes(const F* levels) {
+    const auto two = [&](int k) {
+      return bits(exact_fma(levels[k + 1], splat(256.0F), levels[k]) + splat(kRounder - 257 * Low));
+    };
+    return (two(0) & splat(0xFFFF)) | two(2) << 16;
+  }
+
   /// The `rank`-th nearest level to t.
   QUANTMILL_INLINE static F near(F t, int rank) {
     const F first = round_within(t, splat(1.0F), 0, Low, High);
@@ -34,6 +44,16 @@ struct Uniform {
     return round_within(fma(toward, splat_small(away), first), splat(1.0F), 0, Low, High);
   }
 };
+
+/// A set may name a faster one as Rough, which is nearly always right, for comparing steps.
+template <class Codes>
+auto rough_codes() {
+  if constexpr (requires { typename Codes::Rough; }) {
+    return typename Codes::Rough();
+  } else {
+    return Codes();
+  }
+}
 
 /// 2·code + 1, for codes from 0 to High.
 template <int High>

@@ -36,7 +36,7 @@ void choose_levels(F* x, const F* w, typename Format::BlockScales& scales) {
       gain = select(coarse, select(gain > splat(0.5F), splat(1.0F), zero()), gain);
     }
     scales.d = nearest_half(scales.d * gain);
-    scales.m = nearest_half(scales.m * gain);
+    if constexpr (Format::kHasBase) scales.m = nearest_half(scales.m * gain);
   }
 }
 

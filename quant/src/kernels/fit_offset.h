@@ -151,9 +151,10 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search,
             select(better, fit.stiffness, best.stiffness),
             fit.weight};
   };
-  run_rounds(
-      starts, search.refits, prepare,
-      [&](const LineTry& line) { return values.choose_codes(line); }, judge);
+  const auto pass = [&](const LineTry* lines, int count, LineSums* sums) QUANTMILL_INLINED {
+    for (int k = 0; k < count; ++k) sums[k] = values.choose_codes(lines[k]);
+  };
+  run_rounds<LineSums>(starts, search.refits, prepare, pass, judge);
   return best;
 }
 

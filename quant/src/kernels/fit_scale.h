@@ -47,6 +47,22 @@ struct StepSums {
   }
 };
 
+/// The sums for `Count` values, given w·x and w. Value first + i has level(first, i), for i < 8.
+template <int Count, class Level>
+QUANTMILL_INLINE StepSums sums_of_levels(const F* wx, const F* w, const Level& level) {
+  F wlx[2] = {zero(), zero()};
+  F wll[2] = {zero(), zero()};
+  for (int first = 0; first < Count; first += 8) {
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const F chosen = level(first, i);
+      wlx[i % 2] = fma(wx[first + i], chosen, wlx[i % 2]);
+      wll[i % 2] = fma(w[first + i] * chosen, chosen, wll[i % 2]);
+    }
+  }
+  return {wlx[0] + wlx[1], wll[0] + wll[1]};
+}
+
 /// Chooses codes for one step.
 template <class Codes, int Count>
 QUANTMILL_INLINE StepSums step_sums(Values in, F per_step) {
@@ -60,19 +76,21 @@ QUANTMILL_INLINE StepSums step_sums(Values in, F per_step) {
   return {wlx[0] + wlx[1], wll[0] + wll[1]};
 }
 
-/// Runs a search's rounds: prepare(j) for round j, pass() over the values with its result, and
-/// judge() on both. The first and the last are chains of slow steps, which overlap only if several
-/// rounds take each stage together. The refits, from round `starts` on, each need the round before.
-template <class Prepare, class Pass, class Judge>
+inline constexpr int kRoundsAtOnce = 8;
+
+/// Runs a search's rounds: prepare(j) for round j, pass(tries, count, sums) over the values with
+/// the results, and judge() on each try and its sums. The first and the last are chains of slow
+/// steps, which overlap only if several rounds take each stage together. The refits, from round
+/// `starts` on, each need the round before.
+template <class Sums, class Prepare, class Pass, class Judge>
 QUANTMILL_INLINE void run_rounds(int starts, int refits, const Prepare& prepare, const Pass& pass,
                                  const Judge& judge) {
-  constexpr int kAtOnce = 8;
-  decltype(prepare(0)) tries[kAtOnce];
-  decltype(pass(tries[0])) sums[kAtOnce];
+  decltype(prepare(0)) tries[kRoundsAtOnce];
+  Sums sums[kRoundsAtOnce];
   for (int first = 0, count = 0; first < starts + refits; first += count) {
-    count = first >= starts ? 1 : starts - first < kAtOnce ? starts - first : kAtOnce;
+    count = first >= starts ? 1 : starts - first < kRoundsAtOnce ? starts - first : kRoundsAtOnce;
     for (int k = 0; k < count; ++k) tries[k] = prepare(first + k);
-    for (int k = 0; k < count; ++k) sums[k] = pass(tries[k]);
+    pass(tries, count, sums);
     for (int k = 0; k < count; ++k) judge(tries[k], sums[k]);
   }
 }
@@ -120,10 +138,16 @@ StepFit fit_step(Values in, const Starts& starts, int start_count, int refits,
     const F per_step = per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach);
     return j == 0 ? select(is_flat, per_anchor * splat(starts.flat), per_step) : per_step;
   };
-  run_rounds(
-      first_refit, refits, prepare,
-      [&](F per_step) { return step_sums<Codes, Count>(in, per_step); },
-      [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); });
+  const auto pass = [&](const F* per_steps, int count, StepSums* sums) QUANTMILL_INLINED {
+    if constexpr (Codes::kGroup > 1) {
+      Codes::template sums<Count>(in, per_steps, count, sums);
+    } else {
+      using Rough = decltype(rough_codes<Codes>());
+      for (int k = 0; k < count; ++k) sums[k] = step_sums<Rough, Count>(in, per_steps[k]);
+    }
+  };
+  const auto judge = [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); };
+  run_rounds<StepSums>(first_refit, refits, prepare, pass, judge);
   return best;
 }
 
@@ -157,13 +181,14 @@ F choose_sub_scale(Values in, F step, F d, const Search& search) {
 
 /// For a format whose steps are d × kUnit × one of SubScales.
 template <class Format, int Subs>
-void fit_sub_scales(Values in, const Search& search, Scales<Subs>& out) {
+void fit_sub_scales(Values in, const Search& search, Scales<Subs>& out,
+                    const Starts& starts = Format::kStarts) {
   F steps[Subs];
   F units[Subs];
   F stiffness[Subs];
   for (int j = 0; j < Subs; ++j) {
     const StepFit fit = fit_step<typename Format::Codes, Format::kSub>(
-        in + j * Format::kSub, Format::kStarts, search.starts, search.refits);
+        in + j * Format::kSub, starts, search.starts, search.refits);
     steps[j] = fit.step;
     units[j] = fit.step * splat(1 / Format::kUnit);
     stiffness[j] = fit.stiffness;

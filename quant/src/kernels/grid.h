@@ -8,6 +8,16 @@
 
 namespace quantmill::QUANTMILL_TARGET {
 
+/// The largest magnitude among `count` inverse steps, and each as a share of that.
+QUANTMILL_INLINE F as_ratios(const F* per_steps, int count, F* ratios) {
+  F greatest = zero();
+  for (int k = 0; k < count; ++k) greatest = max(greatest, abs(per_steps[k]));
+  // The margin keeps the rounded ratios below 1.
+  const F per_greatest = inverse(greatest) * splat(1 - 0x1p-22F);
+  for (int k = 0; k < count; ++k) ratios[k] = per_steps[k] * per_greatest;
+  return greatest;
+}
+
 /// The indices of a block's entries, where they have more than eight bits.
 template <int Count>
 using WideEntries = Unpacked<std::uint16_t, Count>;
@@ -54,41 +64,63 @@ class Grid {
     });
   }
 
-  /// The levels of the entry that has the least Σ w·(t − level)².
-  __attribute__((noinline)) static void nearest(const F* t, const F* w, F* levels) {
-    // A term is an integer with the cost in its high bits and its digit in the low ones, so the
-    // least sum names its own entry. The costs are scaled so that no sum overflows.
-    F wt[Width];
-    F bound = zero();
-    QUANTMILL_UNROLL
-    for (int i = 0; i < Width; ++i) {
-      wt[i] = w[i] * t[i];
-      bound += fma(w[i], splat(kReach), abs(wt[i]));
+  /// What all searches for some values t under the weights w share. A search takes three stages:
+  /// this, cheapest() and level_of(). They overlap only if several searches take each together.
+  struct Costs {
+    F linear[Width];    ///< w·t
+    F constant[Width];  ///< w
+    F unit;             ///< Of both. It is so large that no sum overflows.
+
+    Costs() = default;
+    QUANTMILL_INLINE Costs(const F* t, const F* w) {
+      F bound[2] = {zero(), zero()};
+      QUANTMILL_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        bound[i % 2] = fma(w[i], abs(t[i]) + splat(kReach), bound[i % 2]);
+      }
+      constexpr float kRoom = (1 << (31 - kDigitBits * Width)) - Width;
+      unit = (bound[0] + bound[1]) * splat(2 * (kHighest - kLowest) / kRoom);
+      const F per_unit = divide(splat(1.0F), unit);
+      QUANTMILL_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        constant[i] = w[i] * per_unit;
+        linear[i] = constant[i] * t[i];
+      }
     }
-    constexpr float kRoom = (1 << (31 - kDigitBits * Width)) - Width;
-    const F unit = divide(splat(kRoom / (2 * (kHighest - kLowest))), bound);
+  };
+
+  /// The entry that has the least Σ w·(ratio·t − shift − level)², for a ratio from −1 to 1. Only
+  /// a codebook with negative levels may have a shift, of at most a half.
+  __attribute__((noinline)) static I cheapest(const Costs& costs, F ratio, F shift = zero()) {
+    // A term is an integer with the cost in its high bits and its digit in the low ones, so the
+    // least sum names its own entry.
     Word registers[Program::kInputs + kProgram.step_count];
     registers[0] = Word{};
     QUANTMILL_UNROLL
-    for (int i = 0; i < Width; ++i) {
-      const F linear = wt[i] * unit;
-      const F constant = w[i] * unit;
+    for (int digit = 1; digit < Levels; ++digit) {
+      const float level = kLevels.at[digit];
+      const F slope = ratio * splat(2 * (kLowest - level));
+      F rise = splat(level * level - kLowest * kLowest);
+      if constexpr (kLowest < 0) rise = fma(shift, splat(2 * (level - kLowest)), rise);
       QUANTMILL_UNROLL
-      for (int digit = 1; digit < Levels; ++digit) {
-        const float level = kLevels.at[digit];
-        const F square = fma(constant, splat(level * level - kLowest * kLowest), splat(kRounder));
-        const I cost = bits(fma(linear, splat(2 * (kLowest - level)), square));
+      for (int i = 0; i < Width; ++i) {
+        const I cost =
+            bits(fma(costs.linear[i], slope, fma(costs.constant[i], rise, splat(kRounder))));
         registers[i * Levels + digit] =
             __builtin_bit_cast(Word, (cost << kDigitBits * Width) | splat(digit << kDigitBits * i));
       }
     }
-    const I digits = run(registers, std::make_integer_sequence<int, kProgram.step_count>());
-    QUANTMILL_UNROLL
-    for (int i = 0; i < Width; ++i) {
-      const I digit = digits >> kDigitBits * i;
-      levels[i] = Levels <= 4 ? pick(load(kLevels.at), digit) : look_up(kLevels.at, digit);
-    }
+    return run(registers, std::make_integer_sequence<int, kProgram.step_count>());
   }
+
+  /// Element i of a result of cheapest().
+  QUANTMILL_INLINE static F level_of(I entry, int i) {
+    const I digit = entry >> kDigitBits * i;
+    return Levels <= 4 ? pick(load(kLevels.at), digit) : look_up(kLevels.at, digit);
+  }
+
+  /// Its cost in the costs' unit, less the cost of kLowest in every element.
+  QUANTMILL_INLINE static F cost_of(I entry) { return to_float(entry >> kDigitBits * Width); }
 
   /// The index of the entry whose element i is nearest to level(i).
   template <class Level>

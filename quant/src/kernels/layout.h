@@ -110,6 +110,18 @@ struct Fields {
     out.put(8 * byte(i) + shift(i), Width, value & splat(kMask));
   }
 
+  /// Puts the low bits of each byte of `bytes` into the fields from i on, a multiple of 4.
+  QUANTMILL_INLINE static void put_four(const Packer& out, int i, I bytes) {
+    static_assert(Run % 4 == 0 || (Run == 1 && Width == 1));
+    const I fields = bytes & splat(kMask * 0x01010101);
+    if constexpr (Run == 1) {
+      const I pairs = fields | fields >> 7;
+      out.put(8 * byte(i) + shift(i), 4, (pairs | pairs >> 14) & splat(15));
+    } else {
+      out.put(8 * byte(i) + shift(i), 24 + Width, fields);
+    }
+  }
+
  private:
   /// With the array cut into chunks of `Bytes`: where field i's chunk starts, and its place in it.
   template <int Bytes>

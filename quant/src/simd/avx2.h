@@ -34,6 +34,9 @@ QUANTMILL_INLINE F from_half(I half) { return _mm256_cvtph_ps(narrow_u16(half));
 QUANTMILL_INLINE I to_half(F value) {
   return _mm256_cvtepu16_epi32(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
+QUANTMILL_INLINE F through_half(F value) {
+  return _mm256_cvtph_ps(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
 QUANTMILL_INLINE F load_halves(const Byte* from) { return _mm256_cvtph_ps(read<__m128i>(from)); }
 QUANTMILL_INLINE F splat_half(std::uint16_t half) {
   return _mm256_cvtph_ps(_mm_set1_epi16(static_cast<std::int16_t>(half)));

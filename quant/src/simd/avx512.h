@@ -34,6 +34,9 @@ QUANTMILL_INLINE F from_half(I half) { return _mm512_cvtph_ps(_mm512_cvtepi32_ep
 QUANTMILL_INLINE I to_half(F value) {
   return _mm512_cvtepu16_epi32(_mm512_maskz_cvtps_ph(0xFFFF, value, _MM_FROUND_TO_NEAREST_INT));
 }
+QUANTMILL_INLINE F through_half(F value) {
+  return _mm512_cvtph_ps(_mm512_maskz_cvtps_ph(0xFFFF, value, _MM_FROUND_TO_NEAREST_INT));
+}
 QUANTMILL_INLINE F load_halves(const Byte* from) { return _mm512_cvtph_ps(load_32_bytes(from)); }
 QUANTMILL_INLINE F splat_half(std::uint16_t half) {
   return _mm512_cvtph_ps(_mm256_set1_epi16(static_cast<std::int16_t>(half)));

@@ -41,6 +41,7 @@ QUANTMILL_INLINE F from_half(I half) { return vcvt_f32_f16(vreinterpret_f16_s16(
 QUANTMILL_INLINE I to_half(F value) {
   return vreinterpretq_s32_u32(vmovl_u16(vreinterpret_u16_f16(vcvt_f16_f32(value))));
 }
+QUANTMILL_INLINE F through_half(F value) { return vcvt_f32_f16(vcvt_f16_f32(value)); }
 QUANTMILL_INLINE F load_halves(const Byte* from) {
   return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from)));
 }

@@ -88,6 +88,8 @@ QUANTMILL_INLINE I to_half(F value) {
   return (wide < (113 << 23) ? small : normal) | ((__builtin_bit_cast(I, value) >> 16) & 0x8000);
 }
 
+/// The nearest binary16 number, for the same magnitudes.
+QUANTMILL_INLINE F through_half(F value) { return from_half(to_half(value)); }
 QUANTMILL_INLINE F load_halves(const Byte* from) { return from_half(load_u16(from)); }
 QUANTMILL_INLINE F splat_half(std::uint16_t half) { return from_half(splat(int{half})); }
 
@@ -110,10 +112,10 @@ QUANTMILL_INLINE F load_quads(const From& from) {
 /// These 16 bytes, again and again.
 QUANTMILL_INLINE B repeat_16(const void* from) { return read<B>(from); }
 
-/// The entries of a table from repeat_16() at indices below 16.
+/// The entries of a table from repeat_16() at indices below 16. Others give any byte.
 QUANTMILL_INLINE B pick(B table, B index) {
   B picked = {};
-  for (int k = 0; k < 16; ++k) picked[k] = table[index[k]];
+  for (int k = 0; k < 16; ++k) picked[k] = table[index[k] & 15];
   return picked;
 }
 
