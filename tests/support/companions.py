@@ -30,8 +30,8 @@ def columns_in(order):
     return (np.asarray(order)[:, None] * 32 + np.arange(32)).ravel()
 
 
-def write_calibration(path, inputs, width=4096, *, in_blocks=True):
-    """One entry, NAME, with the damping of release 0.1.0. Returns its damped moments.
+def write_calibration(path, inputs, width=4096, *, in_blocks=True, medians=None):
+    """One entry, NAME, damped by `medians` or as in release 0.1.0. Returns its damped moments.
 
     Rows that 256 does not divide need not be rounded `in_blocks` of that many.
     """
@@ -42,7 +42,7 @@ def write_calibration(path, inputs, width=4096, *, in_blocks=True):
         panel = inputs[:, first : first + width]
         size = panel.shape[1]
         squares = np.square(panel).sum(axis=0)
-        damping = (0.2 + 0.6 * size / tokens) * np.median(squares)
+        damping = (medians or 0.2 + 0.6 * size / tokens) * np.median(squares)
         damped = panel.T @ panel + damping * np.eye(size)
         moments[first : first + size, first : first + size] = damped
         sizes = squares.reshape(-1, 32).sum(axis=1)

@@ -1,7 +1,10 @@
 """What a size target expects each tensor to lose."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from companions import NAME, write_calibration
 from model_files import layers, weights, write_imatrix, write_model
 
 
@@ -64,3 +67,27 @@ def test_a_tiny_matrix_is_never_starved(plan):
     write_model("in.gguf", layers(2, "ffn_up", shape=(1024, 256)) | tiny)
     types = plan("in.gguf", "--target-bpw", 2.65)["types"]
     assert {types[name] for name in tiny} <= {"Q8_0", "F16"}
+
+
+@pytest.mark.parametrize("medians", [0.3, 10])
+def test_feedback_never_makes_a_matrix_look_worse_however_it_is_damped(plan, medians):
+    def share():
+        flags = ["--imatrix", "c.gguf", "--allow-types", "Q4_K", "--target-bpw", 5]
+        return float(plan("in.gguf", *flags)["reasons"][NAME].split()[1].rstrip("%"))
+
+    write_model("in.gguf", layers(1, "attn_q", "attn_k", shape=(64, 256)))
+    inputs = np.random.RandomState(0).standard_normal((8192, 256))
+    write_calibration("c.gguf", inputs, medians=medians)
+    with_feedback = share()
+    Path("c.feedback.gguf").unlink()
+    # These inputs are independent, so feedback neither gains nor costs.
+    assert with_feedback == pytest.approx(share(), rel=0.05)
+
+
+def test_huge_queries_do_not_make_a_fused_matrix_look_safe(plan):
+    tensors = layers(2, "attn_qkv", shape=(96, 256))
+    usual, lopsided = tensors
+    tensors[lopsided][:32] *= 10
+    write_model("in.gguf", tensors)
+    types = plan("in.gguf", "--allow-types", "Q4_K,Q5_K", "--target-bpw", 5)["types"]
+    assert (types[usual], types[lopsided]) == ("Q4_K", "Q5_K")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "importance/encoder_weights.h"
 #include "quantmill/quant/distortion.h"
@@ -35,7 +36,8 @@ std::uint64_t sampled_row(std::uint64_t rows, std::uint64_t count, std::uint64_t
 /// A pivot is at most 1 + importance / unit, and for the column that is rounded last just that.
 void restore_pivots(std::span<const float> importance, std::span<const std::int32_t> order,
                     std::span<const float> stored, std::span<const float> stored_joint,
-                    std::span<float> pivots, std::span<float> joint_pivots) {
+                    std::span<float> pivots, std::span<float> joint_pivots,
+                    std::span<float> damping) {
   const auto column = [&](std::size_t place) {
     return order[place / Feedback::kGroup] * Feedback::kGroup + place % Feedback::kGroup;
   };
@@ -49,6 +51,7 @@ void restore_pivots(std::span<const float> importance, std::span<const std::int3
   for (std::size_t i = 0; unit && i < importance.size(); ++i) {
     pivots[column(i)] = stored[i] * *unit;
     joint_pivots[column(i)] = stored_joint[i] * *unit;
+    damping[column(i)] = *unit;
   }
 }
 
@@ -59,6 +62,7 @@ struct ColumnWeights {
   std::vector<float> pivots;
   std::vector<float> joint_pivots;
   std::vector<float> for_encoder;
+  std::vector<float> damping;
 };
 
 void add_feedback(ColumnWeights& weights, const StoredFeedback& stored) {
@@ -73,7 +77,8 @@ void add_feedback(ColumnWeights& weights, const StoredFeedback& stored) {
     restore_pivots(std::span(weights.importance).subspan(first, size),
                    order.subspan(first / Feedback::kGroup), both.subspan(first),
                    both.subspan(both.size() / 2 + first), std::span(weights.pivots).subspan(first),
-                   std::span(weights.joint_pivots).subspan(first));
+                   std::span(weights.joint_pivots).subspan(first),
+                   std::span(weights.damping).subspan(first));
   }
   release_pages_around(stored.pivots.bytes());
 }
@@ -95,7 +100,8 @@ ColumnWeights column_weights(const Importance& entry, const Shape& shape, std::u
   constexpr float kLargestWeight = 1e15F;  // Times a pivot, it is still a float.
   for (float& weight : importance) weight = std::min(weight / unit, kLargestWeight);
 
-  ColumnWeights weights{importance, importance, importance, importance, importance};
+  ColumnWeights weights{importance, importance, importance,
+                        importance, importance, std::vector<float>(columns)};
   read_encoder_weights(entry, matrix * shape.row_length(), weights.for_encoder);
   for (float& weight : weights.clipped) weight = std::min(weight, limit / unit);
   const std::uint64_t first_row = matrix * (shape.rows() / shape.matrices());
@@ -144,7 +150,7 @@ RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* impor
   std::vector<float> values(columns);
   std::optional<std::uint64_t> weights_of;
   ColumnWeights weights;
-  Distortion signal;
+  std::vector<double> signals;
   for (std::uint64_t i = 0; i < rows_; ++i) {
     const std::uint64_t row = sampled_row(shape.rows(), rows_, i);
     read_finite_values(reader, source, row * shape.row_length(), values);
@@ -153,7 +159,9 @@ RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* impor
       weights = column_weights(*importance, shape, matrix, columns);
       weights_of = matrix;
     }
+    Distortion signal;
     signal.add(values, values, weights.clipped);
+    signals.push_back(signal.squared_signal);
     // A guess knows the gains, and the encoder's weights also how huge the inputs behind them get.
     const std::span squares =
         importance != nullptr && importance->guessed ? weights.for_encoder : weights.importance;
@@ -165,9 +173,14 @@ RoundingTrial::RoundingTrial(const TensorSource& source, const Importance* impor
     if (importance != nullptr && importance->feedback) {
       append(pivots_, weights.pivots);
       append(joint_pivots_, weights.joint_pivots);
+      append(damping_, weights.damping);
     }
   }
-  squared_signal_ = signal.squared_signal / static_cast<double>(rows_);
+  squared_signal_ =
+      std::accumulate(signals.begin(), signals.end(), 0.0) / static_cast<double>(rows_);
+  const auto middle = signals.begin() + std::ssize(signals) / 2;
+  std::ranges::nth_element(signals, middle);
+  median_squared_signal_ = *middle;
 }
 
 double RoundingTrial::squared_input_error(DType type) const noexcept {
@@ -192,8 +205,13 @@ std::optional<RoundingError> RoundingTrial::error(DType type, Effort effort,
   }
   std::vector<float> decoded(values_.size());
   decode(type, blocks, decoded);
+  // The damping is in no input. Counted as if it were, it would make a matrix that feedback helps
+  // little look several times as lossy as without it.
+  std::vector<float> costs = weights;
+  for (std::size_t i = 0; fed_back && i < costs.size(); ++i)
+    costs[i] = std::max(costs[i] - damping_[i], 0.0F);
   Distortion distortion;
-  distortion.add(values_, decoded, weights);
+  distortion.add(values_, decoded, costs);
   Distortion unweighted;
   unweighted.add(values_, decoded);
   const auto rows = static_cast<double>(rows_);

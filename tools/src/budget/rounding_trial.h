@@ -39,6 +39,8 @@ class RoundingTrial {
   /// The square of that product, with the largest inputs clipped. Those are mostly a constant
   /// offset, against which every error would look small.
   double squared_signal() const noexcept { return squared_signal_; }
+  /// The same for the median row.
+  double median_squared_signal() const noexcept { return median_squared_signal_; }
 
  private:
   std::size_t rows_ = 0;
@@ -49,7 +51,9 @@ class RoundingTrial {
   std::vector<float> encoder_weights_;
   std::vector<float> pivots_;
   std::vector<float> joint_pivots_;
+  std::vector<float> damping_;  ///< The part of either pivot that stands for no input.
   double squared_signal_ = 0;
+  double median_squared_signal_ = 0;
   double short_block_error_ = 0;
   double long_block_error_ = 0;
 };

@@ -119,7 +119,11 @@ std::vector<std::optional<double>> TableLossModel::losses(const WeightMatrix& ma
   const RoundingTrial trial(*matrix.values, matrix.importance);
   // Rows of zeros say nothing of the other rows.
   const bool is_blank = trial.squared_signal() == 0;
-  const double signal = is_blank ? 1 : trial.squared_signal();
+  double signal = is_blank ? 1 : trial.squared_signal();
+  // Queries can outgrow the keys and values that they are fused with a hundredfold, as in Pythia's
+  // last layers. Their errors are then no cheaper for being small beside them.
+  if (is_fused_attention(matrix.traits) && trial.median_squared_signal() > 0)
+    signal = std::sqrt(signal * trial.median_squared_signal());
   const bool is_multiplied = !is_only_looked_up(matrix);
   std::vector<std::optional<double>> losses;
   for (const DType type : types) {
@@ -152,6 +156,10 @@ double TableLossModel::factor_of(const WeightMatrix& matrix, double squared_sign
   return kAllLayers / matrices_ * std::sqrt(size) * depth;
 }
 
+bool TableLossModel::is_fused_attention(const TensorTraits& tensor) const {
+  return tensor.role == Role::kValue && !roles_.contains(Role::kKey);
+}
+
 double TableLossModel::role_factor(const WeightMatrix& matrix) const {
   const auto part_of = [&](Role own, Role done) {
     const RoleTotal& total = roles_.at(own);
@@ -177,8 +185,7 @@ double TableLossModel::depth_factor(const TensorTraits& tensor) const {
   const Role role = tensor.role;
   if (!tensor.layer || role == Role::kQuery || role == Role::kKey || role == Role::kOther) return 1;
   const double from_middle = (2.0 * *tensor.layer + 1) / layers_ - 1;
-  // A fused matrix has the queries and keys too, which in Pythia are most sensitive at the end.
-  if (role == Role::kValue && !roles_.contains(Role::kKey)) return 1;
+  if (is_fused_attention(tensor)) return 1;
   if (role == Role::kValue || role == Role::kAttentionOutput) return 1 - 0.45 * from_middle;
   const double square = from_middle * from_middle;
   const double eighth_power = square * square * square * square;

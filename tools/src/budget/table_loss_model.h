@@ -25,6 +25,7 @@ class TableLossModel final : public LossModel {
  private:
   /// The divergence for each unit of squared relative error.
   double factor_of(const WeightMatrix& matrix, double squared_signal) const;
+  bool is_fused_attention(const TensorTraits& tensor) const;
   double role_factor(const WeightMatrix& matrix) const;
   double depth_factor(const TensorTraits& tensor) const;
 
