@@ -44,18 +44,18 @@ class Printer : public Observer {
 };
 
 void probe(const Model& model) {
-  Runner blas(model, {.threads = 2}, Products::kBlas);
+  Runner own(model, {.threads = 2}, Products::kOwn);
   Runner llama(model, {.threads = 1}, Products::kLlama);
   Printer written("written");
   Printer together("together");
   Printer alone("alone");
   const std::vector<Tokens> text = write_own_text(
-      blas, {.tokens = 90, .first_sequence = 7, .shortest = 5, .longest = 20, .side_by_side = 3},
+      own, {.tokens = 90, .first_sequence = 7, .shortest = 5, .longest = 20, .side_by_side = 3},
       &written);
-  blas.run(text, 7, &together);
-  for (std::uint32_t i = 0; i < text.size(); ++i) blas.run({&text[i], 1}, 7 + i, &alone);
-  for (Runner* runner : {&blas, &llama}) {
-    const Printer printer(runner == &blas ? "blas" : "llama");
+  own.run(text, 7, &together);
+  for (std::uint32_t i = 0; i < text.size(); ++i) own.run({&text[i], 1}, 7 + i, &alone);
+  for (Runner* runner : {&own, &llama}) {
+    const Printer printer(runner == &own ? "own" : "llama");
     runner->run(text, 7, nullptr, {.take = [&](std::span<const LogitsSink::Row> rows) {
                   for (const LogitsSink::Row& row : rows) printer.print(-2, row.place, row.logits);
                 }});

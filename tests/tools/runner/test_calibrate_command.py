@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from adapters import write_adapter
 from checkpoints import write_checkpoint
+from companions import damped_moments
 from model_files import contents, keys_of, tensors_of, values_of, write_model
 
 from quantmill_bench.predictions import mean_kld
@@ -141,6 +142,32 @@ def test_experts_that_share_their_input_get_feedback_from_few_tokens(calibrate, 
     causes = {(it["tensor"], it["why"]) for it in said["calibration"]["without_feedback"]}
     assert ("blk.0.ffn_down_exps.weight", "too few tokens came") in causes
     assert ("blk.0.ffn_up_exps.weight", "too few tokens came") not in causes
+
+
+def test_the_squares_of_an_expert_are_those_of_its_moments(calibrate, moe):
+    """Size targets and joins tell the damping from the two."""
+    calibrate(moe, None, "c.gguf", "--chunks", 16, "--no-losses")
+    name = "blk.0.ffn_up_exps.weight"
+    keys, tensors = keys_of("c.feedback.gguf"), tensors_of("c.feedback.gguf")
+    number = keys["quantmill.feedback.inputs"][1][keys["quantmill.feedback.weights"][1].index(name)]
+    experts = np.flatnonzero(tensors[f"{number}.widths"].data)
+    assert len(experts) > 0
+    for expert in experts:
+        moments = np.diag(damped_moments("c.gguf", name, expert)) - 1
+        damping = tensors[f"{number}.squares"].data[expert] / moments
+        np.testing.assert_allclose(damping, damping.mean(), rtol=0.01)
+
+
+@pytest.mark.parametrize(("has_bos", "openings"), [("true", 0), ("false", 40)])
+def test_without_a_special_first_token_many_others_open_a_sequence(
+    calibrate, quantmill, llama, has_bos, openings
+):
+    flags = ["--override-kv", f"tokenizer.ggml.add_bos_token=bool:{has_bos}"]
+    quantmill("quantize", llama, "model.gguf", "COPY", *flags)
+    Path("a.txt").write_text("".join(map(chr, range(33, 127))) * 4)
+    calibrate("model.gguf", "a.txt", "c.gguf", "--chunks", 4, "--text-only", "--no-losses")
+    assert tensors_of("c.gguf")["output.weight.counts"].data == 256
+    assert tensors_of("c.feedback.gguf")["0.tokens"].data == 256 + 2 * openings
 
 
 def test_imatrix_only_writes_the_same_sums_and_nothing_else(calibrate, llama, text, imatrix):

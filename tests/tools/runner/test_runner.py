@@ -18,6 +18,6 @@ def test_each_token_is_seen_the_same_in_any_batch(run, built, quantmill, case):
 
     assert len(seen["llama"]) == 90
     assert {(-1, *place[1:]) for place in seen["llama"]} < seen["alone"].keys()
-    assert seen["blas"] == pytest.approx(seen["llama"], rel=1e-3)
+    assert seen["own"] == pytest.approx(seen["llama"], rel=1e-3)
     assert seen["together"] == pytest.approx(seen["alone"], rel=0.02)
     assert seen["written"] == pytest.approx(seen["alone"], rel=0.02)

@@ -51,20 +51,6 @@ BlasThreads::~BlasThreads() {
   if (is_raised_) set_blas_threads(1);
 }
 
-void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
-                   std::size_t stride) {
-  const int m = static_cast<int>(right.count);
-  const int n = static_cast<int>(left.count);
-  const int k = static_cast<int>(left.length);
-  const int right_stride = static_cast<int>(right.stride);
-  const int left_stride = static_cast<int>(left.stride);
-  const int products_stride = static_cast<int>(stride);
-  const float one = 1;
-  const float zero = 0;
-  sgemm_("T", "N", &m, &n, &k, &one, right.values, &right_stride, left.values, &left_stride, &zero,
-         products, &products_stride, 1, 1);
-}
-
 void add_outer_products(const StridedRows& left, const StridedRows& right, float* sums,
                         std::size_t stride) {
   const int height = static_cast<int>(left.length);

@@ -31,11 +31,6 @@ class BlasThreads {
   bool is_raised_;
 };
 
-/// Writes the dot product of row i of `left` and row j of `right` to products[i·stride + j].
-/// It leaves the number of threads as it is.
-void multiply_rows(const StridedRows& left, const StridedRows& right, float* products,
-                   std::size_t stride);
-
 /// Adds x[i]·y[j] to sums[j·stride + i], for each row x of `left` and the same row y of `right`.
 void add_outer_products(const StridedRows& left, const StridedRows& right, float* sums,
                         std::size_t stride);

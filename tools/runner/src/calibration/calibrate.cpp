@@ -91,7 +91,7 @@ class Calibrator {
       : options_(options),
         model_(model),
         inputs_(inputs),
-        runner_(model, options.runner, Products::kBlas),
+        runner_(model, options.runner, Products::kOwn),
         has_feedback_(!options.imatrix_only),
         has_losses_(options.losses && !options.imatrix_only),
         course_(runner_, options, has_feedback_),

@@ -17,6 +17,12 @@ void ColumnSums::add(std::size_t matrix, std::span<const WeightedRow> rows) {
   sums.back() += static_cast<double>(rows.size());
 }
 
+void ColumnSums::add_means(std::size_t matrix, std::span<const double> means, double tokens) {
+  const std::span sums = values().subspan(matrix * (input_->columns + 1), input_->columns + 1);
+  for (std::size_t i = 0; i < means.size(); ++i) sums[i] += tokens * means[i];
+  sums.back() += tokens;
+}
+
 bool ColumnSums::is_empty() const noexcept {
   return std::ranges::all_of(values_, [](double sum) { return sum == 0; });
 }

@@ -18,6 +18,8 @@ class ColumnSums {
       : input_(&input), values_(input.matrices * (input.columns + 1)) {}
 
   void add(std::size_t matrix, std::span<const WeightedRow> rows);
+  /// As if `tokens` more rows had come, with these mean squares.
+  void add_means(std::size_t matrix, std::span<const double> means, double tokens);
   std::span<double> values() noexcept { return values_; }
   bool is_empty() const noexcept;
   /// Throws kNotFinite.

@@ -1,9 +1,10 @@
 #include "calibration/course.h"
 
 #include <algorithm>
-#include <cmath>
-
 #include <bit>
+#include <cmath>
+#include <set>
+
 #include "corpus/corpus.h"
 #include "corpus/own_text.h"
 #include "quantmill/os/program.h"
@@ -26,6 +27,8 @@ constexpr std::uint32_t kLongestOwnText = 240;
 constexpr std::uint64_t kMostRoundTokens = 12288;
 /// Feedback gains little from more of a text than this.
 constexpr std::uint64_t kMostTextInLessons = 32768;
+constexpr std::uint64_t kMostOpenings = 256;
+constexpr std::uint64_t kTokensPerOpening = 32;
 
 std::uint64_t own_tokens_for(std::uint64_t text_tokens, const CalibrateOptions& options) {
   if (text_tokens == 0)
@@ -43,6 +46,25 @@ bool is_in_share(std::size_t place, double share) {
 
 double share_within(std::uint64_t most, std::uint64_t all) {
   return all <= most ? 1 : static_cast<double>(most) / static_cast<double>(all);
+}
+
+/// Where no special token opens a text, any token may have to become the attention sink, and the
+/// few that opened the lessons do not show how. These pairs of tokens from the lessons do.
+std::vector<Lesson> openings_from(std::span<const Lesson> lessons, std::uint64_t count) {
+  std::vector<Tokens> pairs;
+  for (const Lesson& lesson : lessons) {
+    for (std::size_t i = 1; lesson.for_fitting && i + 1 < lesson.tokens.size(); ++i)
+      pairs.push_back({lesson.tokens[i], lesson.tokens[i + 1]});
+  }
+  const auto lot = [](const Tokens& pair) { return checksum_of(std::as_bytes(std::span(pair))); };
+  std::ranges::sort(pairs, {}, lot);
+  std::set<Token> seen;
+  std::vector<Lesson> openings;
+  for (Tokens& pair : pairs) {
+    if (openings.size() < count && seen.insert(pair[0]).second)
+      openings.push_back({.tokens = std::move(pair), .for_fitting = true});
+  }
+  return openings;
 }
 
 }  // namespace
@@ -145,6 +167,11 @@ std::vector<Lesson> Course::lessons(std::span<const Tokens> own_text) const {
         {.tokens = own_text[i], .for_fitting = !options_.text_only, .for_holding_out = true});
   }
   all.insert(all.end(), text_lessons_.begin(), text_lessons_.end());
+  if (!runner_.tokenizer().opening()) {
+    std::ranges::move(
+        openings_from(all, std::min(kMostOpenings, lesson_tokens() / kTokensPerOpening)),
+        std::back_inserter(all));
+  }
   return all;
 }
 

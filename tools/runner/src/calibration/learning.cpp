@@ -71,6 +71,7 @@ std::vector<LearntInput> learn_feedback(Runner& runner, std::span<const Lesson> 
       const std::span<const InputRow> rows = walk.stream().rows[matrix];
       collector.sums[input].add(matrix, walk.for_imatrix(rows));
       all[input].weighted.add(matrix, walk.weigh(rows).fitted);
+      all[input].weighted.add_means(matrix, moments.shared_means(), moments.shared_tokens());
     });
     for (std::size_t first = 0; first < matrices; first += moments.round_size()) {
       const std::string name = fmt::format("feedback-{}-{}", walk.stage(), first);

@@ -41,7 +41,7 @@ FileLoss checked_file(const Model& base, const std::filesystem::path& path) {
 
 std::vector<Tokens> own_sequences(const Model& base, const EvaluateOptions& options,
                                   std::function<void(double)> progress) {
-  Runner runner(base, options.runner, Products::kBlas);
+  Runner runner(base, options.runner, Products::kOwn);
   runner.check_context(std::min(options.context, runner.longest_context()));
   OwnTextOptions own = {
       .seed = options.seed,
@@ -99,7 +99,7 @@ Evaluation evaluate(const EvaluateOptions& options) {
     sequences = own_sequences(base.model(), options, [&](double done) { report(done * writing); });
   }
   // One model is loaded at a time, so that a GPU need hold no more than the base.
-  std::optional<Runner> runner(std::in_place, base.model(), options.runner, Products::kBlasRounded);
+  std::optional<Runner> runner(std::in_place, base.model(), options.runner, Products::kOwnRounded);
   if (!options.texts.empty()) {
     sequences = read_sequences(*runner, options.texts, options.context, options.chunks);
   }
@@ -115,12 +115,12 @@ Evaluation evaluate(const EvaluateOptions& options) {
   Scores base_scores(result.sequences);
   std::vector<Scores> scores(options.files.size(), base_scores);
   while (judge.advance()) {
-    if (!runner) runner.emplace(base.model(), options.runner, Products::kBlasRounded);
+    if (!runner) runner.emplace(base.model(), options.runner, Products::kOwnRounded);
     judge.learn(*runner, base_scores);
     runner.reset();
     for (std::size_t i = 0; i < scores.size(); ++i) {
       const Model model = Model::open(options.files[i]);
-      Runner judged(model, options.runner, Products::kBlasRounded);
+      Runner judged(model, options.runner, Products::kOwnRounded);
       judge.compare(judged, scores[i]);
     }
   }

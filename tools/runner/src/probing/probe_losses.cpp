@@ -20,7 +20,7 @@ constexpr std::size_t kProbeLength = 64;
 /// probe stands out from the noise, and changes as large a share of the experts' choices.
 constexpr double kProbedLoss = 0.04;
 constexpr double kMostMagnified = 6;
-/// Losses are taken to add up within this factor. SmolLM2-135M has 1.07, and Granite 1.26.
+/// Losses are taken to add up within this factor.
 constexpr double kAdditiveWithin = 1.5;
 
 double expected_of(ProbeSpan group) {

@@ -174,7 +174,7 @@ void GraphWatch::work_on(ggml_tensor* node) {
     // Rows that nobody sees need not be told from padding, and so can stay in place.
     product_.gather(node, std::vector<std::uint32_t>(tokens_.size()));
   }
-  if (is_ours_ && products_ == Products::kBlasRounded) product_.round_rows(node);
+  if (is_ours_ && products_ == Products::kOwnRounded) product_.round_rows(node);
   if (is_ours_) product_.compute(node, threads_, replacement_);
   if (!input_) return;
   const std::size_t input = *input_;

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
-#include "linear_algebra.h"
 #include "quantmill/quant/codec.h"
+#include "quantmill/quant/multiply.h"
 #include "quantmill/quant/parallel.h"
 #include "quantmill/tensor/error.h"
 #include "runner/libllama.h"
@@ -18,9 +18,7 @@ bool is_on_host(const ggml_tensor* tensor) {
   return buffer != nullptr && ggml_backend_buffer_is_host(buffer);
 }
 
-DType narrow_type(const ggml_tensor* weight) {
-  return weight->type == GGML_TYPE_F16 ? DType::F16 : DType::BF16;
-}
+DType type_of(const ggml_tensor* weight) { return static_cast<DType>(weight->type); }
 
 /// Which of a batch's `count` tokens a row of the node's input belongs to. Tokens run along one
 /// dimension or two, and the others are heads or streams.
@@ -35,13 +33,13 @@ std::int64_t token_of_row(const ggml_tensor* node, std::int64_t row, std::int64_
   return row * count / ggml_nrows(x);
 }
 
-/// The rows of a weight that one thread widens and multiplies at a time. The BLAS packs the inputs
-/// anew for each panel, so panels are as tall as a cache and an even share of the work allow.
+/// The rows of a weight that one thread multiplies at a time: as many as a cache and an even share
+/// of the work allow.
 std::size_t panel_height(std::size_t rows, std::size_t columns, std::size_t sharers) {
   const auto parts = [](std::size_t whole, std::size_t part) { return (whole + part - 1) / part; };
   const std::size_t tallest = std::clamp<std::size_t>((std::size_t{1} << 19) / columns, 128, 512);
   const std::size_t panels = parts(parts(rows, tallest), sharers) * sharers;
-  return parts(parts(rows, panels), 16) * 16;
+  return parts(parts(rows, panels), 32) * 32;
 }
 
 }  // namespace
@@ -158,8 +156,8 @@ void NodeProduct::round_rows(const ggml_tensor* node) {
   for (std::size_t at = 0; at < listed_.size() * columns_; at += columns_) {
     const std::span row(&gathered_[at], columns_);
     try {
-      encode(narrow_type(weight), {values_ + at, columns_}, columns_, narrow);
-      decode(narrow_type(weight), narrow, row);
+      encode(type_of(weight), {values_ + at, columns_}, columns_, narrow);
+      decode(type_of(weight), narrow, row);
     } catch (const Error&) {
       // A value that is NaN or too large spoils the row, as it would in libllama.
       std::ranges::fill(row, std::numeric_limits<float>::quiet_NaN());
@@ -171,7 +169,6 @@ void NodeProduct::round_rows(const ggml_tensor* node) {
 void NodeProduct::compute(ggml_tensor* node, int threads, const WeightRows* replacement) {
   const ggml_tensor* weight = node->src[0];
   const std::size_t outputs = weight->ne[1];
-  threads = share_blas(threads);
   const std::size_t height = panel_height(outputs, columns_, groups_.size() > 1 ? 1 : threads);
   const std::size_t panels = (outputs + height - 1) / height;
   for_device_.resize(is_on_host(node) ? 0 : ggml_nelements(node));
@@ -181,27 +178,24 @@ void NodeProduct::compute(ggml_tensor* node, int threads, const WeightRows* repl
     if (group.count == 0) return;
     const std::size_t top = task % panels * height;
     const std::size_t count = std::min(height, outputs - top);
-    const std::byte* stored = static_cast<const std::byte*>(weight->data) +
-                              task / panels * weight->nb[2] + top * weight->nb[1];
     thread_local std::vector<float> scratch;
-    const std::size_t room = count * (columns_ + (is_in_order_ ? 0 : group.count));
+    const std::size_t room = count * (group.count + (replacement != nullptr ? columns_ : 0));
     if (scratch.size() < room) scratch.resize(room);
-    const auto* panel = reinterpret_cast<const float*>(stored);
-    if (replacement != nullptr) {
-      (*replacement)(task / panels * outputs + top, {scratch.data(), count * columns_});
-      panel = scratch.data();
-    } else if (weight->type != GGML_TYPE_F32) {
-      decode(narrow_type(weight), {stored, count * weight->nb[1]},
-             {scratch.data(), count * columns_});
-      panel = scratch.data();
-    }
-    float* result = results + top;
-    float* products = is_in_order_ ? result : &scratch[count * columns_];
-    multiply_rows({values_ + group.first * columns_, group.count, columns_, columns_},
-                  {panel, count, columns_, columns_}, products, is_in_order_ ? outputs : count);
-    for (std::size_t row = 0; !is_in_order_ && row < group.count; ++row) {
-      std::memcpy(result + targets_[group.first + row], products + row * count,
-                  count * sizeof(float));
+    const std::span products(scratch.data(), count * group.count);
+    const auto panel = [&]() -> Weights {
+      if (replacement == nullptr) {
+        const std::byte* stored = static_cast<const std::byte*>(weight->data) +
+                                  task / panels * weight->nb[2] + top * weight->nb[1];
+        return {type_of(weight), {stored, count * weight->nb[1]}, count, columns_};
+      }
+      const std::span values(&scratch[products.size()], count * columns_);
+      (*replacement)(task / panels * outputs + top, values);
+      return {DType::F32, std::as_bytes(values), count, columns_};
+    };
+    multiply(panel(), {values_ + group.first * columns_, group.count * columns_}, products);
+    for (std::size_t row = 0; row < group.count; ++row) {
+      std::ranges::copy(products.subspan(row * count, count),
+                        results + targets_[group.first + row] + top);
     }
   });
   if (!for_device_.empty()) ggml_backend_tensor_set(node, results, 0, ggml_nbytes(node));

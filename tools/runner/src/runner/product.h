@@ -1,4 +1,4 @@
-// A node of ggml's graph that multiplies a weight: its rows of input, and its result by BLAS.
+// A node of ggml's graph that multiplies a weight: its rows of input, and its result.
 #pragma once
 
 #include <cstddef>
@@ -14,10 +14,10 @@ namespace quantmill {
 /// Who multiplies the weights.
 enum class Products : std::uint8_t {
   kLlama,  ///< libllama, as it does for its users.
-  kBlas,   ///< The BLAS, for a float model in main memory. It is faster, and rounds no input.
+  kOwn,    ///< multiply(), for a float model in main memory. It is faster, and rounds no input.
   /// The same, with inputs that are rounded as libllama rounds them. Only the order of the sums
   /// differs from its own.
-  kBlasRounded,
+  kOwnRounded,
 };
 
 /// A tensor's bytes: in place if they are in main memory, and otherwise copied to `spare`.

@@ -72,7 +72,7 @@ llama_model* Runner::load(const RunnerOptions& options, Products products) {
   static const std::array<llama_model_tensor_buft_override, 2> kExpertsOnCpu = {
       {{R"(\.ffn_\w+_(ch)?exps)", ggml_backend_cpu_buffer_type()}, {nullptr, nullptr}}};
   if (options.cpu_moe) params.tensor_buft_overrides = kExpertsOnCpu.data();
-  has_prediction_layer_ = products == Products::kBlas && PredictionLayer::request(model_, params);
+  has_prediction_layer_ = products == Products::kOwn && PredictionLayer::request(model_, params);
   llama_model* weights = llama_model_load_from_file(name().c_str(), params);
   if (weights == nullptr) throw llama_failure(model_, "load it");
   return weights;

@@ -62,7 +62,7 @@ class Runner {
   /// What to throw for logits that have no softmax.
   Error not_finite() const;
 
-  /// The first call finds them, by running a few tokens. With Products::kBlas they include those
+  /// The first call finds them, by running a few tokens. With Products::kOwn they include those
   /// of a prediction layer, where libllama can run it.
   const std::vector<SharedInput>& inputs();
 

@@ -63,7 +63,17 @@ StageMoments::StageMoments(const Walk& walk, const CalibrateOptions& options, in
       columns_(walk.input().columns),
       width_(panel_width(columns_, options)),
       threads_(share_blas(threads)),
-      shared_rows_(walk.weigh(walk.stream().shared_rows)) {}
+      shared_rows_(walk.weigh(walk.stream().shared_rows)) {
+  const auto tokens = static_cast<double>(shared_rows_.fitted.size());
+  if (columns_ % Feedback::kGroup != 0 || !has_enough_tokens(std::min(columns_, width_), tokens))
+    return;
+  shared_means_ = column_squares(shared_rows_.fitted, columns_);
+  for (double& mean : shared_means_) mean /= tokens;
+}
+
+double StageMoments::shared_tokens() const noexcept {
+  return kSharedTokensPerColumn * static_cast<double>(std::min(shared_means_.size(), width_));
+}
 
 std::size_t StageMoments::round_size() const noexcept {
   return std::max<std::uint64_t>(kRoundBytes / Moments::working_bytes(columns_, width_), 1);
@@ -77,11 +87,8 @@ void StageMoments::for_each(std::size_t first, std::size_t count,
 }
 
 std::vector<LearntMatrix> StageMoments::learn(std::size_t first, std::size_t count) {
-  const auto tokens = static_cast<double>(shared_rows_.fitted.size());
-  if (!shared_ && columns_ % Feedback::kGroup == 0 &&
-      has_enough_tokens(std::min(columns_, width_), tokens)) {
+  if (!shared_ && !shared_means_.empty())
     shared_.emplace(shared_rows_.fitted, columns_, width_, threads_);
-  }
   std::vector<LearntMatrix> learnt(count);
   for_each(first, count, [&](std::size_t matrix, int threads) {
     learnt[matrix - first] = learn_one(matrix, threads);
@@ -97,8 +104,7 @@ LearntMatrix StageMoments::learn_one(std::size_t matrix, int threads) const {
   const std::size_t size = std::min(columns_, width_);
   std::optional<Moments> moments;
   if (shared_) {
-    moments.emplace(rows.fitted, *shared_, kSharedTokensPerColumn * static_cast<double>(size),
-                    threads);
+    moments.emplace(rows.fitted, *shared_, shared_tokens(), threads);
     if (rows.held_out.size() < kFewestHeldOutRows) rows.held_out = shared_rows_.held_out;
   } else if (rows.fitted.empty()) {
     return {.shortfall = Shortfall::kNoTokens};

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "quantmill/calibrate/calibrate.h"
 #include "stages/walk.h"
 
@@ -45,6 +46,11 @@ class StageMoments {
   void for_each(std::size_t first, std::size_t count,
                 const std::function<void(std::size_t matrix, int threads)>& work) const;
 
+  /// What each expert's moments start from: each column's mean square over all tokens, and how many
+  /// tokens that counts as. Nothing unless the experts share each token's row.
+  std::span<const double> shared_means() const noexcept { return shared_means_; }
+  double shared_tokens() const noexcept;
+
   std::vector<LearntMatrix> learn(std::size_t first, std::size_t count);
 
  private:
@@ -55,6 +61,7 @@ class StageMoments {
   std::size_t width_;
   int threads_;
   RowSet shared_rows_;
+  std::vector<double> shared_means_;
   std::optional<Moments> shared_;  ///< Of all tokens, for experts that share each token's row.
 };
 

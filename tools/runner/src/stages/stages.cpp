@@ -118,8 +118,9 @@ Stages::Stages(Runner& runner, std::span<const Tokens> sequences, std::function<
   const std::size_t longest = std::min<std::size_t>(kLongestSequence, runner.longest_context());
   std::size_t most_slots = 0;
   for (std::span<const std::uint32_t> left = order; !left.empty();) {
-    const std::size_t steps = (sequences[left.front()].size() + kLengthStep - 1) / kLengthStep;
-    const std::size_t length = std::clamp(steps * kLengthStep, std::size_t{1}, longest);
+    const std::size_t size = sequences[left.front()].size();
+    const std::size_t step = size < kLengthStep ? 1 : kLengthStep;
+    const std::size_t length = std::clamp((size + step - 1) / step * step, std::size_t{1}, longest);
     const std::size_t slots =
         std::min({kStagedBatchTokens / length, kMostStagedSlots, left.size()});
     add_batch(sequences, left.first(slots), length);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <map>
 #include "quantmill/tools/model/roles.h"
 
 namespace quantmill {
@@ -10,7 +9,7 @@ namespace {
 
 /// A residual with this many times the usual mean square marks a sink.
 constexpr float kSinkSize = 16;
-/// A sink counts as much as this share of its sequence.
+/// A sink counts as much as this share of a sequence of the mean length.
 constexpr double kSinkShare = 1.0 / 3;
 constexpr std::uint32_t kProbeTokens = 32;
 
@@ -60,13 +59,10 @@ bool TokenWeights::first_token_is_sink(Runner& runner) {
 
 TokenWeights::TokenWeights(std::span<const TokenPlace> places, bool first_is_sink)
     : sizes_(places.size(), 1) {
-  std::map<std::uint32_t, double> lengths;
-  for (const TokenPlace& place : places) lengths[place.sequence] += 1;
-  for (const TokenPlace& place : places) {
-    sink_weights_.push_back(
-        static_cast<float>(std::max(1.0, kSinkShare * lengths[place.sequence])));
-    sinks_.push_back(first_is_sink && place.position == 0);
-  }
+  const auto sequences = std::ranges::count(places, 0U, &TokenPlace::position);
+  sink_weight_ = static_cast<float>(std::max(
+      1.0, kSinkShare * static_cast<double>(places.size()) / static_cast<double>(sequences)));
+  for (const TokenPlace& place : places) sinks_.push_back(first_is_sink && place.position == 0);
 }
 
 void TokenWeights::begin_batch(std::span<const TokenPlace> tokens) {
@@ -91,7 +87,7 @@ void TokenWeights::settle() {
 
 float TokenWeights::of(std::uint32_t token, Reach reach) const {
   if (reach == Reach::kLogits) return 1;
-  const float weight = sinks_[token] ? sink_weights_[token] : 1;
+  const float weight = sinks_[token] ? sink_weight_ : 1;
   // The next norm divides an error by the residual's size.
   return reach == Reach::kOwnResidual ? weight / std::max(sizes_[token], 1.0F) : weight;
 }

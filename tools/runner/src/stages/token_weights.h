@@ -42,7 +42,7 @@ class TokenWeights final : public Observer {
   float of(std::uint32_t token, Reach reach) const;
 
  private:
-  std::vector<float> sink_weights_;  ///< What each token would count as a sink.
+  float sink_weight_ = 1;
   std::vector<bool> sinks_;
   std::vector<float> sizes_;  ///< Each token's last mean square, over the usual one.
   std::vector<float> seen_;
