@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from ...charts import Curve, quality_chart
 from ...models import TEXTS, RealModel, chosen_models
-from ...report import Report, Row, change, number, table
+from ...report import MISSING, Report, Row, change, number, table
 from ...trials import MODES, Trial, Verdicts, chosen_modes
 
 PRESETS = ["IQ2_M", "Q3_K_M", "Q4_K_M"]
@@ -54,21 +54,23 @@ def summarize(
     return row | {"smallest_size": min(sizes), "largest_size": max(sizes)}
 
 
-def summary_table(summary: list[Row]) -> str:
+def summary_table(summary: list[Row], modes: list[str]) -> str:
+    """For each model and mode the geometric mean over all cases, and the worst case."""
+
+    def cell(rows: list[Row]) -> str:
+        if not rows:
+            return MISSING
+        mean = geometric_mean(row["geometric_mean"] for row in rows)
+        return f"{mean:.2f} ({max(row['worst'] for row in rows):.2f})"
+
+    models = {
+        row["model"]: [it for it in summary if it["model"] == row["model"]] for row in summary
+    }
     lines = [
-        [
-            row["model"],
-            MODES[row["mode"]].label.capitalize(),
-            row["text"],
-            row["cases"],
-            change(row["geometric_mean"]),
-            f"{change(row['worst'])} ({row['at']})",
-            f"{change(row['smallest_size'])} to {change(row['largest_size'])}",
-        ]
-        for row in summary
+        [name, *(cell([row for row in rows if row["mode"] == mode]) for mode in modes)]
+        for name, rows in (models | {"All": summary}).items()
     ]
-    header = ["Model", "Mode", "Text", "Presets", "KLD, geometric mean", "Worst", "Size"]
-    return table(header, lines, labels=3)
+    return table(["Model", *(MODES[mode].label.capitalize() for mode in modes)], lines)
 
 
 def curves(verdicts: Verdicts, model: RealModel, text: str) -> dict[str, Curve]:
@@ -97,7 +99,6 @@ def measure(options: argparse.Namespace) -> Report:
             verdicts, model, presets, ours, texts
         )
 
-    # Gains differ too much between models for one mean over them to tell anything.
     rows = [
         summarize(verdicts, model, presets, mode, text)
         for model in models
@@ -106,7 +107,7 @@ def measure(options: argparse.Namespace) -> Report:
     ]
     report.summary = [row for row in rows if row]
     if report.summary:
-        report.sections["presets"] = summary_table(report.summary)
+        report.sections["presets"] = summary_table(report.summary, ours)
         panels = {model.title: curves(verdicts, model, texts[0]) for model in models}
         report.charts["quality.svg"] = quality_chart(panels)
     return report

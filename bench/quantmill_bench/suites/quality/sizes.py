@@ -1,4 +1,4 @@
-"""KLD of --target-bpw at ten rising budgets; fails unless it falls at each step."""
+"""KLD of a calibrated --target-bpw at eight rising budgets; fails unless it falls at each step."""
 
 import argparse
 from itertools import pairwise
@@ -7,13 +7,14 @@ from ...models import chosen_models
 from ...report import Report, number, table
 from ...trials import Trial, Verdicts
 
-BITS = ["2.8", "3.1", "3.4", "3.7", "4.0", "4.4", "4.8", "5.4", "6.2", "7.2"]
+#: SmolLM2 cannot go far below these, since 256 divides few of its rows.
+BITS = ["4.2", "4.5", "4.8", "5.2", "5.6", "6.2", "6.8", "7.6"]
 
 
 def measure(options: argparse.Namespace) -> Report:
-    models = chosen_models(options, default=("distilgpt2",))
+    models = chosen_models(options, default=("smollm2",))
     trials = [
-        Trial(model, bits, "preset", None, flags=["--target-bpw", bits])
+        Trial(model, bits, "feedback", None, flags=["--target-bpw", bits])
         for model in models
         for bits in BITS
     ]
@@ -27,7 +28,7 @@ def measure(options: argparse.Namespace) -> Report:
     lines = [
         [bits]
         + [
-            number(verdicts.get(m, bits, "preset", k), unit)
+            number(verdicts.get(m, bits, "feedback", k), unit)
             for m in models
             for _, k, unit in columns
         ]

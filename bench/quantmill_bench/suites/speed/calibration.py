@@ -34,7 +34,7 @@ def measure(options: argparse.Namespace) -> Report:
         seconds = []
         with scratch() as folder:
             for job, command in jobs(model, folder / "out.gguf").items():
-                cost = timed(command)
+                cost = timed([*command, "-t", options.threads])
                 for file in folder.iterdir():
                     file.unlink()
                 rows.append({"model": model.name, "job": job, **asdict(cost)})

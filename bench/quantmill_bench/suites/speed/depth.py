@@ -52,7 +52,9 @@ def calibrated(shape: str, layers: int, chunks: int) -> Row:
     row: Row = {"shape": shape, "layers": layers, "seconds": seconds, "peak_bytes": peak}
     row |= {"widest": max(panels)[0], "inputs": len(panels)}
     row["with_feedback"] = sum(width > 0 for width, _ in panels)
-    if any(0 < width < columns for width, columns in panels):
+    if row["widest"] < max(columns for _, columns in panels):
+        row["failure"] = "the longest rows have no whole feedback"
+    elif any(0 < width < columns for width, columns in panels):
         row["failure"] = "some panels are narrower than their rows"
     return row
 
