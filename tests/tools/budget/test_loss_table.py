@@ -7,6 +7,12 @@ import pytest
 from companions import NAME, write_calibration
 from model_files import layers, weights, write_imatrix, write_model
 
+ONE_TYPE = ("--allow-types", "Q4_K", "--target-bpw", 5)
+
+
+def shares_in(planned):
+    return {name: float(why.split()[1].rstrip("%")) for name, why in planned["reasons"].items()}
+
 
 @pytest.fixture
 def shares(plan):
@@ -14,8 +20,7 @@ def shares(plan):
 
     def expected(names):
         write_model("in.gguf", dict.fromkeys(names, weights("w", 16, 256)))
-        reasons = plan("in.gguf", "--allow-types", "Q4_K", "--target-bpw", 5)["reasons"]
-        return {name: float(reason.split()[1].rstrip("%")) for name, reason in reasons.items()}
+        return shares_in(plan("in.gguf", *ONE_TYPE))
 
     return expected
 
@@ -72,10 +77,9 @@ def test_a_tiny_matrix_is_never_starved(plan):
 @pytest.mark.parametrize("medians", [0.3, 10])
 def test_feedback_never_makes_a_matrix_look_worse_however_it_is_damped(plan, medians):
     def share():
-        flags = ["--imatrix", "c.gguf", "--allow-types", "Q4_K", "--target-bpw", 5]
-        return float(plan("in.gguf", *flags)["reasons"][NAME].split()[1].rstrip("%"))
+        return shares_in(plan("in.gguf", "--imatrix", "c.gguf", *ONE_TYPE))[NAME]
 
-    write_model("in.gguf", layers(1, "attn_q", "attn_k", shape=(64, 256)))
+    write_model("in.gguf", layers(1, "attn_q", "ffn_down", shape=(64, 256)))
     inputs = np.random.RandomState(0).standard_normal((8192, 256))
     write_calibration("c.gguf", inputs, medians=medians)
     with_feedback = share()
@@ -89,5 +93,5 @@ def test_huge_queries_do_not_make_a_fused_matrix_look_safe(plan):
     usual, lopsided = tensors
     tensors[lopsided][:32] *= 10
     write_model("in.gguf", tensors)
-    types = plan("in.gguf", "--allow-types", "Q4_K,Q5_K", "--target-bpw", 5)["types"]
-    assert (types[usual], types[lopsided]) == ("Q4_K", "Q5_K")
+    result = shares_in(plan("in.gguf", *ONE_TYPE))
+    assert result[lopsided] > 3 * result[usual]
