@@ -146,7 +146,7 @@ Tensor from_gqlite_json(std::string_view text) {
       throw Error(ErrorCode::kNotFound, fmt::format("the key \"{}\" is missing", key));
     }
   }
-  const std::string& name = string_member(object, "dtype");
+  const std::string_view name = string_member(object, "dtype");
   const std::optional<DType> type = type_from_name(name);
   if (!type) throw Error(ErrorCode::kUnknownType, fmt::format("gqlite has no type {:.40}", name));
   kGqliteTypes.id_of(*type);

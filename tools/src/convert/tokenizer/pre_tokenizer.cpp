@@ -88,8 +88,9 @@ std::optional<std::string> expression_of_step(const Json& step) {
     return step["individual_digits"].value_or(false) ? R"(\p{N})" : R"(\p{N}+)";
   }
   if (!step["type"].is("Split") || !regex_of(step)) return std::nullopt;
+  const auto written = regex_of(step).as<std::string_view>();
   std::string expression;
-  for (const char c : regex_of(step).as<std::string_view>()) {
+  for (const char c : written) {
     expression += c == '\r' ? "\\r" : c == '\n' ? "\\n" : std::string(1, c);
   }
   // Keeping only the matches is the same, for the expressions that leave nothing between them.
