@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "quantmill/gguf/shards.h"
@@ -36,11 +37,10 @@ class ShardSet : public testing::Test {
 std::size_t resident_pages(const Bytes& bytes) {
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   std::vector<std::uint64_t> entries(bytes.size() / page);
-  std::ifstream map;
-  map.rdbuf()->pubsetbuf(nullptr, 0);
-  map.open("/proc/self/pagemap", std::ios::binary);
-  map.seekg(static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(bytes.data()) / page * 8));
-  map.read(reinterpret_cast<char*>(entries.data()), std::ssize(entries) * 8);
+  const int map = ::open("/proc/self/pagemap", O_RDONLY);
+  const auto at = static_cast<off_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) / page * 8);
+  EXPECT_EQ(::pread(map, entries.data(), entries.size() * 8, at), std::ssize(entries) * 8);
+  ::close(map);
   return std::ranges::count_if(entries, [](std::uint64_t entry) { return entry >> 63 != 0; });
 }
 #endif
