@@ -16,6 +16,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+if(APPLE AND NOT CMAKE_CROSSCOMPILING)
+  # Homebrew keeps these out of its own prefix.
+  foreach(brew $ENV{HOMEBREW_PREFIX} /opt/homebrew /usr/local)
+    list(APPEND CMAKE_SYSTEM_PREFIX_PATH ${brew}/opt/libomp ${brew}/opt/openblas)
+  endforeach()
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 if(QUANTMILL_BUNDLE)

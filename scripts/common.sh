@@ -15,6 +15,9 @@ build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfast-float-de
   nlohmann-json3-dev rapidjson-dev)
 test_packages=(git libbenchmark-dev libdlpack-dev libgmock-dev libgtest-dev libopenblas-dev
   pkg-config python3-dev python3-venv time)
+# Homebrew's names. Apple's command line tools bring the compiler.
+brew_packages=(boost cli11 cmake fast_float fmt libomp ninja nlohmann-json openssl@3 protozero
+  rapidjson re2 xsimd xxhash yaml-cpp)
 
 fail() {
   echo "$0: $*" >&2
@@ -45,6 +48,17 @@ install_packages() {
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   "${apt[@]}" update
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What any build needs. On macOS that is from Homebrew.
+install_build_packages() {
+  if [[ $OSTYPE != darwin* ]]; then
+    install_packages "${build_packages[@]}"
+    return
+  fi
+  command -v brew >/dev/null || fail "this needs Homebrew: see https://brew.sh"
+  brew list --formula --versions "${brew_packages[@]}" >/dev/null ||
+    brew install --quiet "${brew_packages[@]}"
 }
 
 # Brings the virtual environment up to scripts/requirements.txt, and puts it first on PATH.
