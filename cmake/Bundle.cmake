@@ -3,11 +3,8 @@
 # compiling it along with quantmill.
 cmake_minimum_required(VERSION 3.24)
 
-set(cache $ENV{HOME}/.cache/quantmill)
-if(DEFINED ENV{QUANTMILL_CACHE})
-  set(cache $ENV{QUANTMILL_CACHE})
-endif()
-set(bundled_sources ${cache}/debian-12-sources)
+include(${CMAKE_CURRENT_LIST_DIR}/toolchains/cache.cmake)
+set(bundled_sources ${QUANTMILL_CACHE}/debian-12-sources)
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-sources ${bundled_sources}
                 COMMAND_ERROR_IS_FATAL ANY)
 
@@ -15,10 +12,13 @@ execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-sources ${bundled_so
 set(bundled_headers ${PROJECT_BINARY_DIR}/bundled)
 file(MAKE_DIRECTORY ${bundled_headers})
 foreach(name boost CLI fast_float fmt nlohmann protozero rapidjson xsimd xxhash.h)
-  if(NOT EXISTS /usr/include/${name})
-    message(FATAL_ERROR "/usr/include/${name} is missing; scripts/quickstart installs it")
+  set(original /usr/include/${name})
+  if(QUANTMILL_NEWER_HEADERS AND EXISTS ${QUANTMILL_NEWER_HEADERS}/${name})
+    set(original ${QUANTMILL_NEWER_HEADERS}/${name})
+  elseif(NOT EXISTS ${original})
+    message(FATAL_ERROR "${original} is missing; scripts/install-toolchain installs it")
   endif()
-  file(CREATE_LINK /usr/include/${name} ${bundled_headers}/${name} SYMBOLIC)
+  file(CREATE_LINK ${original} ${bundled_headers}/${name} SYMBOLIC)
 endforeach()
 foreach(name FAST_FLOAT PROTOZERO RAPIDJSON)
   set(${name}_INCLUDE_DIR ${bundled_headers})
@@ -70,6 +70,14 @@ target_compile_definitions(bundled_yaml PUBLIC YAML_CPP_STATIC_DEFINE)
 quantmill_stand_in(yaml-cpp yaml-cpp bundled_yaml)
 set(YAML_CPP_LIBRARIES yaml-cpp)
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The few objects that quantmill takes from this archive ask nothing new of the C library.
+  set(host_triple ${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu)
+  file(COPY /usr/include/openssl /usr/include/${host_triple}/openssl DESTINATION ${bundled_headers})
+  quantmill_stand_in(OpenSSL OpenSSL::Crypto /usr/lib/${host_triple}/libcrypto.a)
+  set(crypto_package libssl-dev)
+endif()
+
 if(QUANTMILL_BUILD_TESTS)
   file(CREATE_LINK /usr/include/dlpack ${bundled_headers}/dlpack SYMBOLIC)
   set(gtest /usr/src/googletest/googletest)
@@ -77,4 +85,23 @@ if(QUANTMILL_BUILD_TESTS)
   target_include_directories(bundled_gtest PRIVATE ${gtest})
   target_compile_options(bundled_gtest PRIVATE -O0)
   quantmill_stand_in(GTest GTest::gtest_main bundled_gtest)
+endif()
+
+# A package carries the licences of all that is linked into it.
+set(licenses ${PROJECT_BINARY_DIR}/licenses)
+foreach(package libboost-dev libcli11-dev libfast-float-dev libfmt-dev libprotozero-dev libre2-dev
+                libxsimd-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev rapidjson-dev
+                ${crypto_package})
+  list(APPEND QUANTMILL_RUNTIME_LICENSES /usr/share/doc/${package}/copyright)
+endforeach()
+foreach(file IN LISTS QUANTMILL_RUNTIME_LICENSES)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET folder FILENAME package)
+  configure_file(${file} ${licenses}/${package}.txt COPYONLY)
+endforeach()
+file(COPY /usr/share/common-licenses/Apache-2.0 /usr/share/common-licenses/GPL-3
+     DESTINATION ${licenses})
+install(DIRECTORY ${licenses} TYPE DOC COMPONENT command)
+if(SKBUILD)
+  install(DIRECTORY ${licenses} DESTINATION quantmill COMPONENT python)
 endif()

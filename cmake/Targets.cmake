@@ -13,6 +13,10 @@ function(quantmill_configure target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wshadow -ffp-contract=off -fno-fast-math -fno-math-errno
     $<$<BOOL:${QUANTMILL_WERROR}>:-Werror>)
+  if(APPLE OR fmt_VERSION VERSION_GREATER_EQUAL 12)
+    # Without it, fmt/core.h has lacked fmt::format since 12.2.
+    target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)
+  endif()
   if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC spills AVX registers with aligned moves, to a stack that it cannot align on Windows.
     target_compile_options(${target} PRIVATE -Wa,-muse-unaligned-vector-move,-mbig-obj)

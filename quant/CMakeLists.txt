@@ -1,3 +1,5 @@
+option(QUANTMILL_QUICK_KERNELS "Compile the kernels sooner to slower code, for tests" OFF)
+
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(xsimd REQUIRED)
@@ -29,12 +31,15 @@ function(quantmill_add_kernels isa)
   target_compile_options(${target} PRIVATE -O2 -fno-lto -fno-exceptions -falign-functions=64 ${ARGN}
     $<$<CONFIG:Debug,RelWithDebInfo>:-g1>
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=20000000 -Wno-pass-failed>)
+  if(QUANTMILL_QUICK_KERNELS OR QUANTMILL_SANITIZE)
+    target_compile_options(${target} PRIVATE -O1 -g0 -fno-unroll-loops)
+    target_compile_definitions(${target} PRIVATE QUANTMILL_UNROLL=)
+  endif()
   if(QUANTMILL_SANITIZE)
-    # Only addresses are checked, in loops that stay rolled: more would take minutes to compile.
-    target_compile_options(${target} PRIVATE -O1 -g0 -fno-unroll-loops -fno-sanitize=undefined
+    # Only addresses are checked: more would take minutes to compile.
+    target_compile_options(${target} PRIVATE -fno-sanitize=undefined
       -fno-sanitize-address-use-after-scope
       $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fno-sanitize=fuzzer-no-link>)
-    target_compile_definitions(${target} PRIVATE QUANTMILL_UNROLL=)
   endif()
   target_sources(quantmill_quant PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY QUANTMILL_ISAS ${isa})

@@ -10,6 +10,10 @@ function(quantmill_add_test name)
   # Test code is most of the build's time, and optimising it gains nothing.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gtest_main)
+  if(WIN32)
+    # A program finds DLLs in its own folder.
+    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  endif()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 

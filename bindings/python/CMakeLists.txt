@@ -2,13 +2,15 @@ if(NOT QUANTMILL_BUILD_TOOLS)
   message(FATAL_ERROR "QUANTMILL_BUILD_PYTHON needs QUANTMILL_BUILD_TOOLS")
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(quantmill_python NB_SUPPRESS_WARNINGS ${sources})
+# The stable ABI takes effect in wheels for CPython 3.12 and later.
+nanobind_add_module(quantmill_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 quantmill_configure(quantmill_python)
 target_compile_definitions(quantmill_python PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(quantmill_python PRIVATE quantmill::tools)

@@ -15,3 +15,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(OpenMP_CXX_FLAGS -fopenmp)
 set(OpenMP_CXX_LIB_NAMES gomp)
 set(OpenMP_gomp_LIBRARY gomp)
+
+set(QUANTMILL_RUNTIME_LICENSES
+  /usr/share/doc/gcc-mingw-w64-base/copyright /usr/share/doc/mingw-w64-common/copyright)

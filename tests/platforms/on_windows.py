@@ -10,31 +10,29 @@ import signal
 import struct
 import subprocess
 import termios
+import zipfile
 from pathlib import Path
 
 import pytest
-from checkpoints import write_checkpoint
-from model_files import contents, layers, write_model
+from model_files import layers, write_model
 
-FOLDER = "Модели/模型 文件"
+pytestmark = pytest.mark.usefixtures("in_foreign_folder")
+
 BIG = "Большая.gguf"
 
 
 @pytest.fixture(scope="session")
 def exe(source_dir, tmp_path_factory):
-    """The program, away from its build."""
-    return shutil.copy(source_dir / "build/windows/bin/quantmill.exe", tmp_path_factory.mktemp("Ж"))
+    """The program of the zip, away from its build."""
+    folder = tmp_path_factory.mktemp("Программы")
+    newest = max(source_dir.glob("dist/quantmill-*-windows-x64.zip"), key=os.path.getmtime)
+    zipfile.ZipFile(newest).extractall(folder)
+    return next(folder.glob("*/bin/quantmill.exe"))
 
 
 @pytest.fixture(scope="session")
 def windows(run, exe):
     return lambda *args, **options: run("wine", exe, *args, **options)
-
-
-@pytest.fixture(autouse=True)
-def in_foreign_folder(tmp_path, monkeypatch):
-    (tmp_path / FOLDER).mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / FOLDER)
 
 
 @pytest.fixture
@@ -62,39 +60,8 @@ def test_it_needs_only_the_libraries_of_windows(run, exe):
     assert {"kernel32.dll"} <= {name.lower() for name in imports} <= own
 
 
-def test_jobs_give_the_bytes_of_linux(quantmill, windows, data_dir):
-    here = f"../{FOLDER}"
-    jobs = [
-        ["quantize", "Исходная.gguf", f"../{here}/量化.gguf", "Q4_K_M"],
-        ["quantize", "Исходная.gguf", "iq.gguf", "IQ3_S", "--tensor-type", "^(?!.*attn).*up=Q5_1"],
-        ["quantize", "Исходная.gguf", "размер.gguf", "--target-bpw", "5.5"],
-        ["quantize", "Папка", "转换.gguf", "Q8_0"],
-        ["split", "--split-max-tensors", "10", "量化.gguf", "Часть"],
-        ["merge", "Часть-00001-of-00003.gguf", "合并.gguf"],
-        ["meta", "set", "合并.gguf", "general.name", 'Имя "名字" \\'],
-        ["meta", "set", "Часть-00001-of-00003.gguf", "general.name", "/x"],
-        ["split", "--split-max-tensors", "10", "量化.gguf", "Часть"],
-    ]
-    reports = [
-        ["meta", "get", "合并.gguf", "general.name"],
-        ["hash", "--all", "量化.gguf"],
-        ["hash", "--uuid", "量化.gguf"],
-        ["info", "--json", "转换.gguf"],
-    ]
-    results = []
-    for program in (quantmill, windows):
-        shutil.copy(data_dir / "sample.gguf", "Исходная.gguf")
-        write_checkpoint("Папка", "llama-wide", shards=2)
-        for job in jobs:
-            program(*job)
-        printed = [program(*words, encoding=None, errors=None).stdout for words in reports]
-        results.append((contents(Path()), printed))
-        for path in Path().iterdir():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-    (linux, linux_printed), (ours, printed) = results
-    assert sorted(ours) == sorted(linux)
-    assert [name for name in linux if ours[name] != linux[name]] == []
-    assert printed == linux_printed
+def test_jobs_give_the_bytes_of_linux(windows, compare_jobs):
+    compare_jobs(windows)
 
 
 def test_paths_may_have_a_drive_and_backslashes(windows):

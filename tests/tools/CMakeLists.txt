@@ -24,6 +24,7 @@ endif()
 add_library(faults MODULE faults/faults.cpp)
 target_compile_features(faults PRIVATE cxx_std_20)
 target_compile_options(faults PRIVATE -Wall -Wextra $<$<BOOL:${QUANTMILL_WERROR}>:-Werror>)
+target_compile_definitions(faults PRIVATE $<$<BOOL:${QUANTMILL_PLAIN_POSIX}>:QUANTMILL_PLAIN_POSIX>)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 

@@ -15,6 +15,7 @@
 #include <sys/statvfs.h>
 #include <sys/types.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -124,6 +125,20 @@ void* mmap(void* place, size_t size, int access, int flags, int file, off_t offs
   return pass_on<void*>("mmap", place, size, access, flags, file, offset);
 }
 
+#ifdef QUANTMILL_PLAIN_POSIX
+/// One call does both jobs here. A flush is the one in the background.
+int fsync(int file) {
+  return fails(gettid() == getpid() ? "sync" : "flush") ? -1 : pass_on<int>("fsync", file);
+}
+
+/// LLVM's OpenMP runtime sizes a file of its own, which does not count.
+int ftruncate(int file, off_t size) noexcept {
+  Dl_info caller{};
+  dladdr(__builtin_return_address(0), &caller);
+  const bool is_ours = std::string_view(caller.dli_fname).find("/libomp") == std::string_view::npos;
+  return is_ours && fails("reserve") ? -1 : pass_on<int>("ftruncate", file, size);
+}
+#else
 int fsync(int file) { return fails("sync") ? -1 : pass_on<int>("fsync", file); }
 
 int fdatasync(int file) { return fails("flush") ? -1 : pass_on<int>("fdatasync", file); }
@@ -133,6 +148,7 @@ int fallocate(int file, int mode, off_t offset, off_t size) {
              ? -1
              : pass_on<int>("fallocate", file, mode, offset, size);
 }
+#endif
 
 int flock(int file, int operation) noexcept {
   return is_lacking("flock") ? -1 : pass_on<int>("flock", file, operation);
