@@ -13,6 +13,7 @@ struct Search {
   /// Whether the starts come from the format's narrow range, if it has one. Clipping much pays only
   /// under importance, and a short search has no start to spare for it.
   bool narrow = false;
+  bool even = false;  ///< Set by the encoder if every weight is 1, which saves multiplications.
 };
 
 /// With error feedback, the stored scales that are tried on each sub-block.

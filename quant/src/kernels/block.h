@@ -17,6 +17,16 @@ struct Values {
   Values operator+(int count) const { return {x + count, w + count}; }
 };
 
+/// Calls body(weigh), where weigh(i, value) is w[i] × value. `even` says that every weight is 1.
+template <class Body>
+QUANTMILL_INLINE void with_weights(const F* w, bool even, const Body& body) {
+  if (even) {
+    body([](int /*i*/, F value) QUANTMILL_INLINED { return value; });
+  } else {
+    body([w](int i, F value) QUANTMILL_INLINED { return w[i] * value; });
+  }
+}
+
 /// In every format, a value of sub-block j is step(j) × level + base(j).
 template <int Subs>
 struct Scales {

@@ -9,23 +9,27 @@ namespace quantmill::QUANTMILL_TARGET {
 
 /// Replaces each x by its level. Where the format allows, it then fits d and m to those levels.
 template <class Format>
-void choose_levels(F* x, const F* w, typename Format::BlockScales& scales) {
+void choose_levels(F* x, const F* w, bool even, typename Format::BlockScales& scales) {
   F wxy[2] = {zero(), zero()};
   F wyy[2] = {zero(), zero()};
   for (int j = 0; j < Format::kSubs; ++j) {
     const int first = j * Format::kSub;
     const F step = scales.step(j);
     const F base = Format::kHasBase ? scales.base(j) : zero();
-    for_each_level<typename Format::Codes, Format::kSub, Format::kHasBase>(
-        Values{x, w} + first, inverse(step), base, [&](int i, F level, int chain) {
-          if constexpr (Format::kFreeScale) {
-            const F y = fma(step, level, base);
-            const F wy = w[first + i] * y;
-            wxy[chain] = fma(wy, x[first + i], wxy[chain]);
-            wyy[chain] = fma(wy, y, wyy[chain]);
-          }
-          x[first + i] = level;
-        });
+    const bool is_shorter = even && Format::kFreeScale && Format::Codes::kGroup == 1;
+    with_weights(w + first, is_shorter, [&](const auto& weigh) QUANTMILL_INLINED {
+      const auto keep = [&](int i, F level, int chain) QUANTMILL_INLINED {
+        if constexpr (Format::kFreeScale) {
+          const F y = fma(step, level, base);
+          const F wy = weigh(i, y);
+          wxy[chain] = fma(wy, x[first + i], wxy[chain]);
+          wyy[chain] = fma(wy, y, wyy[chain]);
+        }
+        x[first + i] = level;
+      };
+      for_each_level<typename Format::Codes, Format::kSub, Format::kHasBase>(
+          Values{x, w} + first, inverse(step), base, keep);
+    });
   }
   if constexpr (Format::kFreeScale) {
     F gain = (wxy[0] + wxy[1]) * inverse(wyy[0] + wyy[1]);
@@ -98,11 +102,12 @@ QUANTMILL_INLINE bool encode_tile(const EncodeJob& job, std::size_t first, F* w)
     weights_from_magnitude<kValues>(x, w);
 
   const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
+  Search search = job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch);
+  search.even = job.importance == nullptr && !Format::kFavoursLargeValues;
   typename Format::BlockScales scales;
-  Format::fit({x, w}, job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch),
-              scales);
+  Format::fit({x, w}, search, scales);
   LatticeFit<Format>(x, largest).improve({x, w}, scales);
-  choose_levels<Format>(x, w, scales);
+  choose_levels<Format>(x, w, search.even, scales);
   return write_blocks<Format>(x, scales, largest, count, job.blocks + first * Format::kBytes,
                               Format::kBytes);
 }

@@ -63,17 +63,18 @@ class CentredValues {
     return {step, search_inverse(step), base - mean_};
   }
 
-  QUANTMILL_INLINE LineSums choose_codes(const LineTry& line) const {
+  template <class Weigh>
+  QUANTMILL_INLINE LineSums choose_codes(const LineTry& line, const Weigh& weigh) const {
     F wl_sum[2] = {zero(), zero()};
     F wll_sum[2] = {zero(), zero()};
     F wlx_sum[2] = {zero(), zero()};
-    for_each_level<Codes, Count, true>({x_, w_}, line.per_step, line.base,
-                                       [&](int i, F level, int chain) {
-                                         const F wl = w_[i] * level;
-                                         wl_sum[chain] += wl;
-                                         wll_sum[chain] = fma(wl, level, wll_sum[chain]);
-                                         wlx_sum[chain] = fma(wl, x_[i], wlx_sum[chain]);
-                                       });
+    const auto add = [&](int i, F level, int chain) QUANTMILL_INLINED {
+      const F wl = weigh(i, level);
+      wl_sum[chain] += wl;
+      wll_sum[chain] = fma(wl, level, wll_sum[chain]);
+      wlx_sum[chain] = fma(wl, x_[i], wlx_sum[chain]);
+    };
+    for_each_level<Codes, Count, true>({x_, w_}, line.per_step, line.base, add);
     return {wl_sum[0] + wl_sum[1], wll_sum[0] + wll_sum[1], wlx_sum[0] + wlx_sum[1]};
   }
 
@@ -152,7 +153,9 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search,
             fit.weight};
   };
   const auto pass = [&](const LineTry* lines, int count, LineSums* sums) QUANTMILL_INLINED {
-    for (int k = 0; k < count; ++k) sums[k] = values.choose_codes(lines[k]);
+    with_weights(in.w, search.even, [&](const auto& weigh) QUANTMILL_INLINED {
+      for (int k = 0; k < count; ++k) sums[k] = values.choose_codes(lines[k], weigh);
+    });
   };
   run_rounds<LineSums>(starts, search.refits, prepare, pass, judge);
   return best;

@@ -64,16 +64,21 @@ QUANTMILL_INLINE StepSums sums_of_levels(const F* wx, const F* w, const Level& l
 }
 
 /// Chooses codes for one step.
-template <class Codes, int Count>
-QUANTMILL_INLINE StepSums step_sums(Values in, F per_step) {
+template <class Codes, int Count, class Weigh>
+QUANTMILL_INLINE StepSums step_sums(Values in, F per_step, const Weigh& weigh) {
   F wlx[2] = {zero(), zero()};
   F wll[2] = {zero(), zero()};
   for_each_level<Codes, Count>(in, per_step, zero(), [&](int i, F level, int chain) {
-    const F wl = in.w[i] * level;
+    const F wl = weigh(i, level);
     wlx[chain] = fma(wl, in.x[i], wlx[chain]);
     wll[chain] = fma(wl, level, wll[chain]);
   });
   return {wlx[0] + wlx[1], wll[0] + wll[1]};
+}
+
+template <class Codes, int Count>
+QUANTMILL_INLINE StepSums step_sums(Values in, F per_step) {
+  return step_sums<Codes, Count>(in, per_step, [&](int i, F value) { return in.w[i] * value; });
 }
 
 inline constexpr int kRoundsAtOnce = 8;
@@ -118,8 +123,9 @@ QUANTMILL_INLINE F search_inverse(F size) {
 
 /// The best free step for `Count` values. `earlier` is a further step to start from.
 template <class Codes, int Count>
-StepFit fit_step(Values in, const Starts& starts, int start_count, int refits,
+StepFit fit_step(Values in, const Starts& starts, const Search& search,
                  const F* earlier = nullptr) {
+  const int start_count = search.starts;
   const F peak = range_of<Count>(in.x).peak();
   F anchor = peak;
   M is_flat = zero() > zero();
@@ -143,11 +149,13 @@ StepFit fit_step(Values in, const Starts& starts, int start_count, int refits,
       Codes::template sums<Count>(in, per_steps, count, sums);
     } else {
       using Rough = decltype(rough_codes<Codes>());
-      for (int k = 0; k < count; ++k) sums[k] = step_sums<Rough, Count>(in, per_steps[k]);
+      with_weights(in.w, search.even, [&](const auto& weigh) QUANTMILL_INLINED {
+        for (int k = 0; k < count; ++k) sums[k] = step_sums<Rough, Count>(in, per_steps[k], weigh);
+      });
     }
   };
   const auto judge = [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); };
-  run_rounds<StepSums>(first_refit, refits, prepare, pass, judge);
+  run_rounds<StepSums>(first_refit, search.refits, prepare, pass, judge);
   return best;
 }
 
@@ -155,16 +163,16 @@ StepFit fit_step(Values in, const Starts& starts, int start_count, int refits,
 /// problem one level up, with the stiffness of each sub-block as its weight.
 template <class SubScales, int Subs>
 F fit_block_scale(const F* steps, const F* stiffness, const Starts& starts, int start_count) {
-  return storable_scale(fit_step<SubScales, Subs>({steps, stiffness}, starts, start_count, 0).step);
+  return storable_scale(
+      fit_step<SubScales, Subs>({steps, stiffness}, starts, {start_count, 0, 0, 0}).step);
 }
 
 /// For a format with one binary16 scale.
 template <class Format>
 void fit_one_scale(Values in, const Search& search, Scales<1>& out,
                    const Starts& starts = Format::kStarts) {
-  out.d = storable_scale(
-      fit_step<typename Format::Codes, Format::kValues>(in, starts, search.starts, search.refits)
-          .step);
+  out.d =
+      storable_scale(fit_step<typename Format::Codes, Format::kValues>(in, starts, search).step);
   out.scale[0] = splat(1.0F);
 }
 
@@ -187,8 +195,8 @@ void fit_sub_scales(Values in, const Search& search, Scales<Subs>& out,
   F units[Subs];
   F stiffness[Subs];
   for (int j = 0; j < Subs; ++j) {
-    const StepFit fit = fit_step<typename Format::Codes, Format::kSub>(
-        in + j * Format::kSub, starts, search.starts, search.refits);
+    const StepFit fit =
+        fit_step<typename Format::Codes, Format::kSub>(in + j * Format::kSub, starts, search);
     steps[j] = fit.step;
     units[j] = fit.step * splat(1 / Format::kUnit);
     stiffness[j] = fit.stiffness;

@@ -51,8 +51,8 @@ void propose_refitted(Values in, const Search& search, const SubBlockScales& fit
       out[k] = {fitted.d, fitted.m, scale, offset};
     }
   } else {
-    const StepFit fit = fit_step<typename Format::Codes, Format::kSub>(
-        in, Format::kStarts, search.starts, search.refits, &step);
+    const StepFit fit =
+        fit_step<typename Format::Codes, Format::kSub>(in, Format::kStarts, search, &step);
     const F ideal = fit.step * inverse(fitted.d * splat(Format::kUnit));
     for (int k = 0; k < count; ++k) {
       out[k] = {fitted.d, zero(), splat(Format::kUnit) * Format::SubScales::near(ideal, k), zero()};

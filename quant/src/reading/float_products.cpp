@@ -6,6 +6,7 @@ namespace {
 class FloatTile {
  public:
   static constexpr int kInputs = kFloatTileInputs;
+  static constexpr bool kWaitsForSums = true;
 
   FloatTile(std::size_t value_bytes, DecodeFloats decode)
       : value_bytes_(value_bytes), decode_(decode) {}

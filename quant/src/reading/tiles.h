@@ -54,7 +54,8 @@ class TilePrefetcher {
   std::size_t row_ = 0;
 };
 
-/// `Tile` has fill(part), and add<N>(job, part, input, outputs) for N = kInputs, 2 and 1.
+/// `Tile` has fill(part), and add<N>(job, part, input, outputs) for N = kInputs, 2 and 1, and also
+/// for 4 and 3 if it has kWaitsForSums: with few running sums, each addition waits for the last.
 template <class Tile>
 QUANTMILL_INLINE void multiply_tiles(const ProductJob& job, std::size_t span_bytes, Tile& tile) {
   const auto part_at = [&](std::size_t row, std::size_t column) {
@@ -116,6 +117,10 @@ QUANTMILL_INLINE void multiply_tiles(const ProductJob& job, std::size_t span_byt
         add.template operator()<Tile::kInputs>(n);
       }
       prefetcher.advance(kTileRows);
+      if constexpr (requires { Tile::kWaitsForSums; }) {
+        for (; n + 4 <= job.count && n + 5 != job.count; n += 4) add.template operator()<4>(n);
+        for (; n + 3 <= job.count; n += 3) add.template operator()<3>(n);
+      }
       for (; n + 2 <= job.count; n += 2) add.template operator()<2>(n);
       if (n < job.count) add.template operator()<1>(n);
     }
