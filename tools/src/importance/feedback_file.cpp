@@ -87,7 +87,7 @@ HeldFeedback StoredFeedback::populated() const {
   const std::size_t stored = carry.shape().elements();
   Tensor widened = Tensor::zeros(DType::F32, {stored + padding_values});
   decode(carry.type(), carry.bytes().span(), widened.writable_values<float>().first(stored));
-  release_pages(carry.bytes());
+  release_pages_around(carry.bytes());
   held.carry = widened.values<float>();
   held.storage = std::make_shared<const Bytes>(widened.bytes());
   return held;
@@ -101,7 +101,7 @@ HeldFeedback StoredFeedback::for_encoders() const {
     populate_pages(carry.bytes());
     packed->carry = held.storage = std::make_shared<const Bytes>(
         pack_carry(carry.type(), carry.bytes().span(), held.pivots.size(), width));
-    release_pages(carry.bytes());
+    release_pages_around(carry.bytes());
   }
   held.packed_carry = held.storage->span();
   return held;
@@ -117,7 +117,7 @@ StoredFeedback StoredFeedback::compact() const {
 }
 
 void StoredFeedback::release() const noexcept {
-  for (const Tensor* part : {&order, &pivots, &carry}) release_pages(part->bytes());
+  for (const Tensor* part : {&order, &pivots, &carry}) release_pages_around(part->bytes());
 }
 
 std::filesystem::path feedback_path(const std::filesystem::path& imatrix) {
