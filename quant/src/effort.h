@@ -1,6 +1,7 @@
 // What each effort level means: rows of search limits for the same encoders.
 #pragma once
 
+#include <initializer_list>
 #include <string_view>
 
 namespace quantmill {
@@ -23,6 +24,7 @@ struct Settles {
   int codebook;
 };
 
+inline constexpr int kMostStarts = 64;
 inline constexpr int kMostTries = 16;
 
 /// Each format names the column that it uses.
@@ -60,5 +62,17 @@ inline constexpr EffortRow kEfforts[] = {
    .twice = {32, 2, 24, 1},   .settles = {15, 16, 14}},
 };
 // clang-format on
+
+static_assert([] {
+  for (const EffortRow& row : kEfforts) {
+    for (const Search& search : {row.line, row.quick, row.lines, row.twice}) {
+      if (search.starts > kMostStarts || search.tries > kMostTries) return false;
+    }
+    for (const int tries : {row.settles.steps, row.settles.lines, row.settles.codebook}) {
+      if (tries > kMostTries) return false;
+    }
+  }
+  return true;
+}());
 
 }  // namespace quantmill

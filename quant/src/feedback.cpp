@@ -7,6 +7,7 @@
 
 #include "float_mode.h"
 #include "packed_carry.h"
+#include "quantmill/tensor/cast.h"
 #include "quantmill/tensor/error.h"
 #include "transcoder.h"
 

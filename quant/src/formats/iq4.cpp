@@ -34,7 +34,8 @@ struct RoughIq4Codes {
   template <class Places>
   QUANTMILL_INLINE static F level_at(Places place) {
     if constexpr (sizeof place > kByteLanes) {
-      static constexpr Table<16> kCarries([](int code) { return kRounder + carry_of(code); });
+      static constexpr Table<16> kCarries(
+          [](int code) { return kRounder + static_cast<float>(carry_of(code)); });
       return look_up(kIq4Levels.at, (place + bits(look_up(kCarries.at, place >> 8))) >> 8);
     } else {
       // Narrower vectors look up bytes faster than floats. Only byte 1 of each lane matters.

@@ -110,8 +110,8 @@ class CentredValues {
 };
 
 /// Points that cover the unit square evenly however many are taken: multiples of the inverse powers
-/// of the plastic number, modulo 1.
-inline constexpr Table<128> kSpread([](int i) {
+/// of the plastic number, modulo 1. A second search goes on where the first one ended.
+inline constexpr Table<4 * kMostStarts> kSpread([](int i) {
   const int point = i / 2;
   const double sum = 0.5 + point * (i % 2 == 0 ? 0.7548776662466927 : 0.5698402909980532);
   return sum - static_cast<int>(sum);

@@ -1,7 +1,7 @@
 // The one table that each target exports.
 #include "kernel_set.h"
 
-#include "kernels/carry.h"
+#include "feedback/carry.h"
 #include "reading/span.h"
 
 namespace quantmill::QUANTMILL_TARGET {

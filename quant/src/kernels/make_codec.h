@@ -1,7 +1,7 @@
 // Turns a format into the functions that the kernel set exports.
 #pragma once
 
-#include "kernels/feedback_encoder.h"
+#include "feedback/feedback_encoder.h"
 #include "reading/block_products.h"
 #include "reading/decoder.h"
 

@@ -2,7 +2,7 @@
 // to suit them shows only by trying.
 #pragma once
 
-#include "kernels/carry.h"
+#include "feedback/carry.h"
 #include "kernels/fit_offset.h"
 #include "kernels/format.h"
 

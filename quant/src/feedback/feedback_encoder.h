@@ -2,8 +2,8 @@
 // the blocks of a panel are rounded one after another.
 #pragma once
 
+#include "feedback/settle.h"
 #include "kernels/encoder.h"
-#include "kernels/settle.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
