@@ -142,6 +142,7 @@ def test_a_kernel_run_reports_both_sides(bench, peer_prefix, built, tmp_path):
     arguments = ["kernels", "--types", "Q4_K", "--work", "encode", "decode"]
     printed = bench(*arguments, peer=peer_prefix).stdout
     assert "| Q4_K\\* | yes " in printed
+    assert printed.partition("## encoders")[2].count("×\\*") == 2
 
     results = json.loads((tmp_path / "kernels.json").read_text())
     rows = {row["name"]: row for row in results["rows"]}

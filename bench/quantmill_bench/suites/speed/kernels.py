@@ -77,6 +77,58 @@ def encode_table(results: Results) -> str:
     return table([*header, "Error", "Against ggml's"], lines, labels=2)
 
 
+def overview_table(results: Results) -> str:
+    """A line for each type that the peer encodes, on the fastest kernel set."""
+    best = results.isas[0]
+
+    def against_peer(dtype: str, importance: bool) -> list[str]:
+        speedup = results.speedup("encode", dtype, best, importance)
+        if speedup is None:
+            return [MISSING, MISSING]
+        ours, theirs = (
+            results.get(case_name("encode", dtype, who, importance), "error")
+            for who in (best, PEER_NAME)
+        )
+        star = "\\*" * peer_searches(dtype, importance)
+        return [times(speedup) + star, change(ratio(ours, theirs))]
+
+    lines = [
+        [
+            dtype,
+            number(results.get(case_name("encode", dtype, best, True)), MILLION),
+            *against_peer(dtype, True),
+            *against_peer(dtype, False),
+            times(results.speedup("decode", dtype, best)),
+        ]
+        for dtype in results.types("encode")
+        if results.speedup("encode", dtype, best, True)
+    ]
+    header = ["Type", "M/s", "With importance", "Error", "Without", "Error", "Decoding"]
+    return table(header, lines)
+
+
+def effort_summary(results: Results) -> str:
+    """Over the types that have other efforts, with importance."""
+    lines = []
+    for effort in ("fast", "best"):
+        names = [case_name("encode", t, results.isas[0], True) for t in results.types("encode")]
+        speeds, errors = (
+            [q for n in names if (q := ratio(results.get(f"{n}/{effort}", c), results.get(n, c)))]
+            for c in ("values_per_second", "error")
+        )
+        if speeds:
+            lines.append(
+                [
+                    effort,
+                    times(geometric_mean(speeds)),
+                    f"{times(min(speeds))} to {times(max(speeds))}",
+                    change(geometric_mean(errors)),
+                    f"{change(min(errors))} to {change(max(errors))}",
+                ]
+            )
+    return table(["Effort", "Speed", "By type", "Error", "By type"], lines)
+
+
 def effort_table(results: Results) -> str:
     lines = []
     for dtype in results.types("encode"):
@@ -180,6 +232,8 @@ def measure(options: argparse.Namespace) -> Report:
         "encode": encode_table(results),
         "effort": effort_table(results),
         "decode": decode_table(results),
+        "encoders": overview_table(results),
+        "effort-summary": effort_summary(results),
         "kernels": summary_text(results, summary),
     }
     filled = {name: text for name, text in sections.items() if text}
