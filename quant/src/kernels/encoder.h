@@ -17,7 +17,7 @@ void choose_levels(F* x, const F* w, bool even, typename Format::BlockScales& sc
     const F step = scales.step(j);
     const F base = Format::kHasBase ? scales.base(j) : zero();
     const bool is_shorter = even && Format::kFreeScale && Format::Codes::kGroup == 1;
-    with_weights(w + first, is_shorter, [&](const auto& weigh) QUANTMILL_INLINED {
+    with_weights(w + first, is_shorter, [&]([[maybe_unused]] const auto& weigh) QUANTMILL_INLINED {
       const auto keep = [&](int i, F level, int chain) QUANTMILL_INLINED {
         if constexpr (Format::kFreeScale) {
           const F y = fma(step, level, base);
