@@ -208,3 +208,10 @@ def test_an_adapter_is_an_input(refused):
         "--lora",
         "lora.gguf",
     )
+
+
+@pytest.mark.parametrize("case", ["plain", "saved"])
+@pytest.mark.parametrize("path", ["adapter", "adapter/adapter_model.safetensors"])
+def test_an_adapter_is_not_taken_for_a_model(refused, case, path):
+    write_adapter("adapter", case)
+    refused("give its base model, and this as --lora", "quantize", path, "x.gguf", "Q4_K_M")

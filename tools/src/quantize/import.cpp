@@ -1,5 +1,6 @@
 #include "quantmill/tools/import.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -12,12 +13,23 @@
 namespace quantmill {
 namespace {
 
+bool is_peft_factor(const Checkpoint::Weight& weight) {
+  return weight.name.starts_with("base_model.model.") &&
+         weight.name.find(".lora_") != std::string::npos;
+}
+
 Source under_own_names(const std::filesystem::path& path, const SourceOptions& options) {
   if (!options.adapters.empty()) {
     throw Error(ErrorCode::kUnsupported, "adapters can be merged only into a language model")
         .within(path.string());
   }
   const Checkpoint checkpoint = Checkpoint::open(path, {.force = options.force});
+  if (options.architecture.empty() &&
+      std::any_of(checkpoint.weights.begin(), checkpoint.weights.end(), is_peft_factor)) {
+    throw Error(ErrorCode::kWrongFormat,
+                "this is a LoRA adapter, not a model; give its base model, and this as `lora`")
+        .within(path.string());
+  }
   if (options.architecture.empty() && !checkpoint.language_model_sign.empty()) {
     throw unconverted_error(path, checkpoint.language_model_sign);
   }
