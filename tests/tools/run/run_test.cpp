@@ -68,6 +68,28 @@ TEST_F(RunTest, WritesWhatConvertGivesAndReportsOnTheCallingThread) {
   }
 }
 
+/// The last of a thousand members, which is left no piece. The others agree with all that it says.
+class IdleMember final : public Team {
+ public:
+  std::size_t rank() const override { return size() - 1; }
+  std::size_t size() const override { return 1000; }
+  std::vector<std::string> gather(const std::string& message) override {
+    std::vector all(size(), message);
+    return all;
+  }
+  std::unique_ptr<OpenFile> open(const fs::path& path) override {
+    return std::make_unique<SystemFile>(path, SystemFile::Mode::kUpdate);
+  }
+};
+
+TEST_F(RunTest, AMemberCanStopTheRunThoughItsCallingThreadGetsNoPiece) {
+  const Plan plan = plan_for({make_model(1)}, "Q8_0");
+  stop_halfway(plan);  // This leaves the partial file, as the first member would.
+  IdleMember member;
+  const RunOptions options{1, [](const Progress& /*progress*/) { return false; }, &member};
+  EXPECT_TRUE(test::throws(ErrorCode::kInterrupted, "interrupted", [&] { run(plan, options); }));
+}
+
 TEST_F(RunTest, ACancelledRunResumesUnlessTheValuesInMemoryDiffer) {
   stop_halfway(plan_for({make_model(1)}, "Q8_0"));
   const RunResult resumed = run(plan_for({make_model(1)}, "Q8_0"));

@@ -34,7 +34,12 @@ class Dispatcher {
     result_.bytes_resumed += work.bytes_resumed;
     done_cost_ += piece.cost();
     if (work.bytes_written == 0) resumed_cost_ += piece.cost();
-    return {std::min(1.0, done_cost_ / total_cost_), std::min(1.0, resumed_cost_ / total_cost_)};
+    return {std::min(1.0, done_cost_ / total_cost_), resumed_share()};
+  }
+
+  /// Not to be called while another thread may finish a piece.
+  double resumed_share() const {
+    return resumed_cost_ > 0 ? std::min(1.0, resumed_cost_ / total_cost_) : 0;
   }
 
   /// Keeps the current exception, unless there is an earlier one.
@@ -125,6 +130,8 @@ RunResult write_share(const Plan& plan, Team& team, int threads,
 
   RunResult result = dispatcher.result();
   result.threads = threads;
+  // Other threads may have done the last pieces, or all, since the caller could last ask to stop.
+  report({1, dispatcher.resumed_share()});
   return result;
 }
 
