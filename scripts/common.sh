@@ -87,6 +87,14 @@ install_oldest_peer() {
 configure() { cmake -S "$root" --preset "$@" >/dev/null; }
 build() { cmake --build "$root/build/$1" --parallel "$jobs" ${2:+--target "${@:2}"} -- -k 0; }
 
+# run_tests PRESET [CTEST_OPTION...], and run_pytest ARGUMENT.... Tests run side by side, so their
+# idle threads must not spin.
+run_tests() {
+  OMP_WAIT_POLICY=passive ctest --test-dir "$root/build/$1" --parallel "$jobs" --output-on-failure \
+    --no-tests=error "${@:2}"
+}
+run_pytest() { OMP_WAIT_POLICY=passive pytest --quiet --numprocesses "$jobs" --dist loadfile "$@"; }
+
 configure_with_python() {
   use_python
   configure "$1" -DQUANTMILL_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"

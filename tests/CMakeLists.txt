@@ -14,7 +14,12 @@ function(quantmill_add_test name)
     # A program finds DLLs in its own folder.
     set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   endif()
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  # In two halves, so that the longest program does not leave a core idle.
+  foreach(half 0 1)
+    add_test(NAME ${name}_${half} COMMAND ${name}_test --gtest_brief=1)
+    set_tests_properties(${name}_${half} PROPERTIES
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+  endforeach()
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -11,7 +11,7 @@ endif()
 if(QUANTMILL_SANITIZE)
   # LLVM's OpenMP runtime leaks a table of its own when a team of threads grows.
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/leaks.txt "leak:libomp.so\n")
-  set_tests_properties(quant PROPERTIES
+  set_property(TEST quant_0 quant_1 APPEND PROPERTY
     ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_BINARY_DIR}/leaks.txt)
 endif()
 
