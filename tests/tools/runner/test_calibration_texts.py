@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from checkpoints import random_tensors, write_checkpoint
 from model_files import contents, keys_of, tensors_of
 
 OUTPUT_COUNTS = "output.weight.counts"
@@ -75,3 +77,27 @@ def test_one_sentence_repeated_is_no_worse_than_no_calibration(
     quantmill("quantize", "--imatrix", "c.gguf", llama, "with.gguf", "Q3_K_M")
     without, calibrated = evaluation(llama, "without.gguf", "with.gguf", "--text", text)["files"]
     assert calibrated["kld"] <= without["kld"]
+
+
+def test_learnt_positions_lose_no_more_past_the_end_of_the_own_text(
+    calibrate, quantmill, evaluation, text
+):
+    """Tokens take 16 directions of 64, early positions 4 more, and late ones another 4."""
+    random = np.random.default_rng(1)
+
+    def vectors(count, rank):
+        mixed = random.standard_normal((count, rank)) @ random.standard_normal((rank, 64))
+        return (mixed / np.sqrt(rank)).astype(np.float32)
+
+    tensors = random_tensors("gpt2")
+    tensors["transformer.wte.weight"] = vectors(len(tensors["transformer.wte.weight"]), 16) / 4
+    tensors["transformer.wpe.weight"] = np.vstack([vectors(256, 4), vectors(256, 4)])
+    sizes = {"n_positions": 512, "n_ctx": 512}
+    folder = write_checkpoint("folder", "gpt2", config=sizes, tensors=tensors)
+    calibrate(folder, None, "c.gguf", "--chunks", 64, "--no-losses")
+    quantmill("quantize", "--imatrix", "c.gguf", folder, "q.gguf", "Q4_0")
+    early, late = (
+        evaluation(folder, "q.gguf", "--text", text, "-c", context)["files"][0]["kld"]
+        for context in (128, 512)
+    )
+    assert late < 1.5 * early

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 #include <set>
 
 #include "corpus/corpus.h"
@@ -46,6 +47,23 @@ bool is_in_share(std::size_t place, double share) {
 
 double share_within(std::uint64_t most, std::uint64_t all) {
   return all <= most ? 1 : static_cast<double>(most) / static_cast<double>(all);
+}
+
+/// The same tokens in sequences of `length`. A model with learnt positions takes other directions
+/// at each, and feedback would push error into those of the positions that no lesson reached: in
+/// GPT-2's attention, that tripled the loss past the end of the model's own text.
+std::vector<Tokens> joined_to(std::size_t length, std::span<const Tokens> sequences,
+                              std::optional<Token> opening) {
+  std::vector<Tokens> joined;
+  for (const Tokens& sequence : sequences) {
+    for (const Token token : sequence) {
+      if (joined.empty() || joined.back().size() >= length) {
+        joined.push_back(opening && token != *opening ? Tokens{*opening} : Tokens());
+      }
+      joined.back().push_back(token);
+    }
+  }
+  return joined;
 }
 
 /// Where no special token opens a text, any token may have to become the attention sink, and the
@@ -160,11 +178,19 @@ std::vector<Tokens> Course::take(std::size_t step, Observer* observer,
 }
 
 std::vector<Lesson> Course::lessons(std::span<const Tokens> own_text) const {
-  std::vector<Lesson> all;
+  std::vector<Tokens> own;
   for (std::size_t i = 0; i < own_text.size(); ++i) {
-    if (!is_in_share(i, lesson_share_)) continue;
+    if (is_in_share(i, lesson_share_)) own.push_back(own_text[i]);
+  }
+  if (runner_.has_learnt_positions()) {
+    own = joined_to(std::min<std::size_t>(Stages::kLongestSequence, runner_.longest_context()), own,
+                    runner_.tokenizer().opening());
+  }
+  std::vector<Lesson> all;
+  all.reserve(own.size() + text_lessons_.size());
+  for (Tokens& tokens : own) {
     all.push_back(
-        {.tokens = own_text[i], .for_fitting = !options_.text_only, .for_holding_out = true});
+        {.tokens = std::move(tokens), .for_fitting = !options_.text_only, .for_holding_out = true});
   }
   all.insert(all.end(), text_lessons_.begin(), text_lessons_.end());
   if (!runner_.tokenizer().opening()) {

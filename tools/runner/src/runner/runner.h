@@ -56,6 +56,8 @@ class Runner {
   std::size_t width() const;
   /// The most tokens in a sequence that the model was made for.
   std::uint32_t longest_context() const;
+  /// Whether it adds a learnt vector for each position to the residual stream, as GPT-2 does.
+  bool has_learnt_positions() const { return model_.find("position_embd.weight") != nullptr; }
   /// Throws kInvalidArgument if chunks of this length are too long for the model, or too short.
   void check_context(std::uint32_t context) const;
 
