@@ -15,7 +15,9 @@ from .conversion import CONVERTER, converter_python
 from .whole import warm
 
 PRESETS = ["Q2_K", "Q3_K_M", "Q4_K_M", "Q5_K_M", "Q6_K"]
-STEPS = ["Convert", "Calibrate", "Quantize", "Measure", "All"]
+STEPS = ["Convert", "Calibrate", "Quantize", "Measure"]
+#: By default the model adds a text of its own, so the two sides no longer see the same tokens.
+MIXED = "Calibrate, with the model's own text too"
 
 
 #: Each command with its step. It is run before the next is made.
@@ -49,11 +51,13 @@ def own_steps(model: RealModel, work: Path, threads: int) -> Steps:
     running: Command = ["-c", CONTEXT, "-t", threads]
     # As in `quantize --calibrate`, presets need no measured losses.
     text: Command = [model.text("calibration"), "--chunks", model.calibration_chunks, "--no-losses"]
-    yield "Calibrate", [QUANTMILL, "calibrate", model.folder, *text, *running, "-o", imatrix]
+    calibrate: Command = [QUANTMILL, "calibrate", model.folder, *text, *running, "-o", imatrix]
+    yield "Calibrate", [*calibrate, "--text-only"]
     words: Command = [model.folder, f"{quants}/", ",".join(PRESETS), threads]
     yield "Quantize", [QUANTMILL, "quantize", "--imatrix", imatrix, *words]
     prose: Command = ["--text", model.text("prose"), "--chunks", model.chunks]
     yield "Measure", [QUANTMILL, "eval", model.folder, *sorted(quants.iterdir()), *prose, *running]
+    yield MIXED, calibrate
 
 
 def measure(options: argparse.Namespace) -> Report:
@@ -72,9 +76,13 @@ def measure(options: argparse.Namespace) -> Report:
                         {"model": model.name, "program": program, "step": step, **asdict(cost)}
                     )
                     seconds[program, step] += cost.wall_seconds
-                    seconds[program, "All"] += cost.wall_seconds
-        for step in STEPS:
-            theirs, ours = seconds["peer", step], seconds.get(("quantmill", step))
+        pairs = {step: (seconds["peer", step], seconds.get(("quantmill", step))) for step in STEPS}
+        peer_total, own_total = (sum(pair[side] or 0 for pair in pairs.values()) for side in (0, 1))
+        more = seconds["quantmill", MIXED] - seconds["quantmill", "Calibrate"]
+        pairs["All"] = peer_total, own_total
+        pairs[MIXED] = seconds["peer", "Calibrate"], seconds["quantmill", MIXED]
+        pairs["All, with that"] = peer_total, own_total + more
+        for step, (theirs, ours) in pairs.items():
             lines.append(
                 [model.name, step, number(theirs), number(ours), times(ratio(ours, theirs))]
             )
