@@ -116,7 +116,11 @@ bool encode_block_with_feedback(const FeedbackJob& job, int row, int first, cons
   }
 
   typename Format::BlockScales scales;
-  Format::fit({x, w}, search_with_feedback<Format>(*job.effort), scales);
+  if constexpr (Format::Codes::kGroup > 1) {
+    const CodebookFit<Format> fit({x, w}, search_with_feedback<Format>(*job.effort), scales);
+  } else {
+    Format::fit({x, w}, search_with_feedback<Format>(*job.effort), scales);
+  }
   lattice.improve({x, w}, scales);
   const ZerosInstead<kValues> zeros(x, largest, carry, first);
 

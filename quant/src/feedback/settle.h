@@ -3,6 +3,7 @@
 #pragma once
 
 #include "feedback/carry.h"
+#include "kernels/fit_codebook.h"
 #include "kernels/fit_offset.h"
 #include "kernels/format.h"
 
@@ -51,8 +52,15 @@ void propose_refitted(Values in, const Search& search, const SubBlockScales& fit
       out[k] = {fitted.d, fitted.m, scale, offset};
     }
   } else {
-    const StepFit fit =
-        fit_step<typename Format::Codes, Format::kSub>(in, Format::kStarts, search, &step);
+    StepFit fit;
+    if constexpr (Format::Codes::kGroup > 1) {
+      CodebookSubBlock<Format> sub_block;
+      sub_block.start(in, search.starts, &step);
+      sub_block.search(in);
+      fit = sub_block.fit(in);
+    } else {
+      fit = fit_step<typename Format::Codes, Format::kSub>(in, Format::kStarts, search, &step);
+    }
     const F ideal = fit.step * inverse(fitted.d * splat(Format::kUnit));
     for (int k = 0; k < count; ++k) {
       out[k] = {fitted.d, zero(), splat(Format::kUnit) * Format::SubScales::near(ideal, k), zero()};

@@ -1,7 +1,7 @@
 // IQ1_S and IQ1_M: value = (d × (2·scale + 1)) × (element ± 1/8). An 11-bit index names an entry of
 // eight elements −1, 0 or 1, and a set shift bit chooses −1/8.
 #include "codebooks.h"
-#include "kernels/fit_scale.h"
+#include "kernels/fit_codebook.h"
 #include "kernels/grid.h"
 #include "kernels/make_codec.h"
 
@@ -27,25 +27,121 @@ struct ShiftedGridCodes {
 
   template <int Count = kGroup>
   __attribute__((noinline)) static void nearest(const F* x, const F* w, F per_step, F* levels) {
-    const Choices<Count> chosen = Searches<Count>({x, w}, per_step).run(splat(1.0F));
-    for (int first = 0; first < Count; first += 8) {
-      QUANTMILL_UNROLL
-      for (int i = 0; i < 8; ++i) levels[first + i] = chosen(first, i);
+    for (int first = 0; first < Count; first += Group) {
+      TernaryGrid::Costs costs[kShared];
+      F lean = zero();
+      for (int n = 0, at = first; n < kShared; ++n, at += 8) {
+        F t[8];
+        in_steps(x + at, per_step, t);
+        costs[n] = {t, w + at};
+        QUANTMILL_UNROLL
+        for (int i = 0; i < 8; ++i) lean = fma(w[at + i], t[i], lean);
+      }
+      // Each cost is counted from that of 0 in every element, which depends on the shift.
+      F saving = lean * splat(-4 * kShift);
+      I entries[2][kShared];
+      for (int n = 0; n < kShared; ++n) {
+        entries[0][n] = TernaryGrid::cheapest(costs[n], splat(1.0F), splat(kShift));
+        entries[1][n] = TernaryGrid::cheapest(costs[n], splat(1.0F), splat(-kShift));
+        saving = fma(TernaryGrid::cost_of(entries[0][n]) - TernaryGrid::cost_of(entries[1][n]),
+                     costs[n].unit, saving);
+      }
+      put_group(entries, saving > zero(), levels + first);
     }
   }
 
+  /// The searches take the two shifts in turn, and each entry then competes under both.
   template <int Count>
-  __attribute__((noinline)) static void sums(Values in, const F* per_steps, int count,
-                                             StepSums* out) {
-    F ratios[kRoundsAtOnce];
-    const Searches<Count> searches(in, as_ratios(per_steps, count, ratios));
-    F wx[Count];
-#pragma GCC unroll 8
-    for (int i = 0; i < Count; ++i) wx[i] = in.w[i] * in.x[i];
-    for (int k = 0; k < count; ++k) {
-      out[k] = sums_of_levels<Count>(wx, in.w, searches.run(ratios[k]));
+  class Shortlist {
+   public:
+    static constexpr bool kIsExact = false;
+
+    struct Chosen {
+      I entries[Count / Group][2][Group / 8];
+      M lowered[Count / Group];
+      StepSums sums;
+    };
+
+    __attribute__((noinline)) void search(Values in, const F* per_steps, int count) {
+      F ratios[kMostSearches];
+      const F greatest = as_ratios(per_steps, count, ratios);
+      TernaryGrid::Costs costs[Count / 8];
+      for (int first = 0; first < Count; first += 8) {
+        F t[8];
+        in_steps(in.x + first, greatest, t);
+        costs[first / 8] = {t, in.w + first};
+      }
+      for (int k = 0; k < count; ++k) {
+        for (int n = 0; n < Count / 8; ++n) {
+          const I entry =
+              TernaryGrid::cheapest(costs[n], ratios[k], splat(k % 2 == 0 ? kShift : -kShift));
+          found_[0][k][n].entry = entry;
+          found_[1][k][n].entry = entry;
+        }
+      }
     }
-  }
+
+    __attribute__((noinline)) void add_sums(Values in, int count) {
+      for (int n = 0; n < Count / 8; ++n) add_sums(in + 8 * n, n, count);
+    }
+
+    QUANTMILL_INLINE Chosen choose(const Contest& contest) const {
+      Chosen chosen;
+      chosen.sums = {zero(), zero()};
+      QUANTMILL_UNROLL
+      for (int group = 0; group < Count / Group; ++group) {
+        StepSums sums[2] = {{zero(), zero()}, {zero(), zero()}};
+        for (int n = 0; n < kShared; ++n) {
+          QUANTMILL_UNROLL
+          for (int side = 0; side < 2; ++side) {
+            const Candidate best = contest.winner(found_[side], group * kShared + n);
+            chosen.entries[group][side][n] = best.entry;
+            sums[side] = sums[side] + best.sums;
+          }
+        }
+        chosen.lowered[group] = contest.merit(sums[1]) > contest.merit(sums[0]);
+        chosen.sums = chosen.sums + either(chosen.lowered[group], sums[1], sums[0]);
+      }
+      return chosen;
+    }
+
+    QUANTMILL_INLINE void put_levels(const Chosen& chosen, F* x) const {
+      for (int group = 0; group < Count / Group; ++group, x += Group) {
+        put_group(chosen.entries[group], chosen.lowered[group], x);
+      }
+    }
+
+   private:
+    /// Works out the sums of the entries for the n-th eight values.
+    QUANTMILL_INLINE void add_sums(Values in, int n, int count) {
+      F wx[8];
+      StepSums of_ones = {zero(), zero()};
+      QUANTMILL_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        wx[i] = in.w[i] * in.x[i];
+        of_ones = of_ones + StepSums{wx[i], in.w[i]};
+      }
+      for (int k = 0; k < count; ++k) {
+        StepSums sums = {zero(), of_ones.stiffness * splat(kShift * kShift)};
+        F weighted = zero();
+        QUANTMILL_UNROLL
+        for (int i = 0; i < 8; ++i) {
+          const F level = TernaryGrid::level_of(found_[0][k][n].entry, i);
+          const F wl = in.w[i] * level;
+          sums = {fma(wx[i], level, sums.along), sums.stiffness + abs(wl)};
+          weighted += wl;
+        }
+        QUANTMILL_UNROLL
+        for (int side = 0; side < 2; ++side) {
+          const F shift = splat(side == 0 ? kShift : -kShift);
+          found_[side][k][n].sums = {fma(of_ones.along, shift, sums.along),
+                                     fma(weighted, shift + shift, sums.stiffness)};
+        }
+      }
+    }
+
+    Candidate found_[2][kMostSearches][Count / 8];  ///< Raised, then lowered.
+  };
 
   /// The index of a group's entry, with its shift bit above it.
   static I code(const F* levels) {
@@ -57,67 +153,24 @@ struct ShiftedGridCodes {
  private:
   static constexpr float kShift = 0.125F;
 
-  template <int Count>
-  struct Choices {
-    I entries[Count / 8];
-    F shifts[Count / Group];
+  /// How many entries share a shift.
+  static constexpr int kShared = Group / 8;
 
-    QUANTMILL_INLINE F operator()(int first, int i) const {
-      return TernaryGrid::level_of(entries[first / 8], i) + shifts[first / Group];
+  /// Eight values in steps. The limit keeps one that clips from taking all precision of the costs.
+  QUANTMILL_INLINE static void in_steps(const F* x, F per_step, F* t) {
+    QUANTMILL_UNROLL
+    for (int i = 0; i < 8; ++i) t[i] = min(max(x[i] * per_step, splat(-32.0F)), splat(32.0F));
+  }
+
+  /// The levels of a group, given its entries for the shift up and for the shift down.
+  QUANTMILL_INLINE static void put_group(const I (&entries)[2][kShared], M lowered, F* levels) {
+    const F shift = select(lowered, splat(-kShift), splat(kShift));
+    for (int n = 0; n < kShared; ++n, levels += 8) {
+      const I entry = select(lowered, entries[1][n], entries[0][n]);
+      QUANTMILL_UNROLL
+      for (int i = 0; i < 8; ++i) levels[i] = TernaryGrid::level_of(entry, i) + shift;
     }
-  };
-
-  /// What finds the entries and shifts of `Count` values at this step or larger ones.
-  template <int Count>
-  class Searches {
-   public:
-    QUANTMILL_INLINE Searches(Values in, F per_step) {
-      for (int first = 0; first < Count; first += 8) {
-        F t[8];
-        F along = zero();
-        F weight = zero();
-        QUANTMILL_UNROLL
-        for (int i = 0; i < 8; ++i) {
-          t[i] = min(max(in.x[first + i] * per_step, splat(-32.0F)), splat(32.0F));
-          along = fma(in.w[first + i], t[i], along);
-          weight += in.w[first + i];
-        }
-        costs_[first / 8] = {t, in.w + first};
-        along_[first / 8] = along;
-        weight_[first / 8] = weight;
-      }
-    }
-
-    QUANTMILL_INLINE Choices<Count> run(F ratio) const {
-      Choices<Count> chosen;
-      I lowered[Count / 8];
-      for (int n = 0; n < Count / 8; ++n) {
-        chosen.entries[n] = TernaryGrid::cheapest(costs_[n], ratio, splat(kShift));
-        lowered[n] = TernaryGrid::cheapest(costs_[n], ratio, splat(-kShift));
-      }
-      for (int first = 0; first < Count / 8; first += Group / 8) {
-        F saving = zero();
-        for (int n = first; n < first + Group / 8; ++n) {
-          // Each cost is counted from that of −1 in every element, which depends on the shift.
-          const F between =
-              TernaryGrid::cost_of(chosen.entries[n]) - TernaryGrid::cost_of(lowered[n]);
-          saving +=
-              fma(fma(along_[n], ratio, weight_[n]), splat(-4 * kShift), between * costs_[n].unit);
-        }
-        const M lower = saving > zero();
-        chosen.shifts[first * 8 / Group] = select(lower, splat(-kShift), splat(kShift));
-        for (int n = first; n < first + Group / 8; ++n) {
-          chosen.entries[n] = select(lower, lowered[n], chosen.entries[n]);
-        }
-      }
-      return chosen;
-    }
-
-   private:
-    TernaryGrid::Costs costs_[Count / 8];
-    F along_[Count / 8];   ///< Σ w·t
-    F weight_[Count / 8];  ///< Σ w
-  };
+  }
 };
 
 /// kFew three-bit fields from the n-th on, of which each 16-bit word has four.
@@ -136,7 +189,7 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
   using Codes = ShiftedGridCodes<Group>;
   using SubScales = Odd<7>;
   static constexpr auto kSearch = &EffortRow::ternary;
-  static constexpr Starts kStarts = {Starts::kBulk, 0.75F, 1.33F, 1, 0.1F};
+  static constexpr Starts kStarts = {Starts::kBulk, 0.745F, 1.345F, 1, 0.1F};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 10.0F, 18.0F};
   /// Codes count eighths.
   static constexpr CodeRange kRange = {0, 18, 9};
@@ -199,10 +252,6 @@ struct Iq1 : BlockFormat<Type, Sub, Halves...> {
       }
       return TernaryGrid::levels_at(i, parts.entries) + shift;
     });
-  }
-
-  static void fit(Values in, const Search& search, Scales<256 / Sub>& out) {
-    fit_sub_scales<Format>(in, search, out);
   }
 };
 

@@ -1,7 +1,7 @@
 // The IQ2 and IQ3 types: value = ±(d × (2·scale + 1) × unit) × level. Codebook entries give the
 // levels, and each group of 8 values has its signs. d is at byte 0.
 #include "codebooks.h"
-#include "kernels/fit_scale.h"
+#include "kernels/fit_codebook.h"
 #include "kernels/grid.h"
 #include "kernels/make_codec.h"
 
@@ -17,31 +17,73 @@ struct SignedGridCodes {
   __attribute__((noinline)) static void nearest(const F* x, const F* w, F per_step, F* levels) {
     const Searches<Count> searches({x, w}, per_step);
     I entries[Count / kWidth];
-    searches.run(splat(1.0F), entries);
-    for (int first = 0; first < Count; first += 8) {
-      QUANTMILL_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        levels[first + i] = times_sign(level_at(entries, first, i), searches.signs[first + i]);
-      }
-    }
+    for (int n = 0; n < Count / kWidth; ++n)
+      entries[n] = Magnitudes::cheapest(searches.costs[n], splat(1.0F));
+    put_signed<Count>(entries, searches.signs, levels);
   }
 
   template <int Count>
-  __attribute__((noinline)) static void sums(Values in, const F* per_steps, int count,
-                                             StepSums* out) {
-    F ratios[kRoundsAtOnce];
-    const Searches<Count> searches(in, as_ratios(per_steps, count, ratios));
-    F wx[Count];
-#pragma GCC unroll 8
-    for (int i = 0; i < Count; ++i) wx[i] = times_sign(in.w[i] * in.x[i], searches.signs[i]);
-    I entries[kRoundsAtOnce][Count / kWidth];
-    for (int k = 0; k < count; ++k) searches.run(abs(ratios[k]), entries[k]);
-    for (int k = 0; k < count; ++k) {
-      out[k] = sums_of_levels<Count>(wx, in.w, [&](int first, int i) QUANTMILL_INLINED {
-        return level_at(entries[k], first, i);
-      });
+  class Shortlist {
+    static constexpr int kEntries = Count / Magnitudes::kWidth;
+
+   public:
+    static constexpr bool kIsExact = true;
+
+    struct Chosen {
+      I entries[kEntries];
+      StepSums sums;
+    };
+
+    __attribute__((noinline)) void search(Values in, const F* per_steps, int count) {
+      F ratios[kMostSearches];
+      const Searches<Count> searches(in, as_ratios(per_steps, count, ratios));
+      if constexpr (EvenSigns) {
+        for (int i = 0; i < Count; ++i) signs_[i] = searches.signs[i];
+      }
+      for (int k = 0; k < count; ++k) {
+        for (int n = 0; n < kEntries; ++n) {
+          found_[k][n].entry = Magnitudes::cheapest(searches.costs[n], abs(ratios[k]));
+        }
+      }
     }
-  }
+
+    __attribute__((noinline)) void add_sums(Values in, int count) {
+      const F* signs = EvenSigns ? signs_ : in.x;
+      for (int n = 0, first = 0; n < kEntries; ++n, first += kWidth) {
+        F wx[kWidth];
+        QUANTMILL_UNROLL
+        for (int i = 0; i < kWidth; ++i) {
+          wx[i] = times_sign(in.w[first + i] * in.x[first + i], signs[first + i]);
+        }
+        for (int k = 0; k < count; ++k) {
+          Candidate& found = found_[k][n];
+          const auto level = [&](int i)
+                                 QUANTMILL_INLINED { return Magnitudes::level_of(found.entry, i); };
+          found.sums = sums_of_levels<kWidth>(wx, in.w + first, level);
+        }
+      }
+    }
+
+    QUANTMILL_INLINE Chosen choose(const Contest& contest) const {
+      Chosen chosen;
+      chosen.sums = {zero(), zero()};
+#pragma GCC unroll 2
+      for (int n = 0; n < kEntries; ++n) {
+        const Candidate best = contest.winner(found_, n);
+        chosen.entries[n] = best.entry;
+        chosen.sums = chosen.sums + best.sums;
+      }
+      return chosen;
+    }
+
+    QUANTMILL_INLINE void put_levels(const Chosen& chosen, F* x) const {
+      put_signed<Count>(chosen.entries, EvenSigns ? signs_ : x, x);
+    }
+
+   private:
+    Candidate found_[kMostSearches][kEntries];
+    F signs_[EvenSigns ? Count : 1];  ///< Other signs are those of the values.
+  };
 
  private:
   static constexpr int kWidth = Magnitudes::kWidth;
@@ -66,14 +108,17 @@ struct SignedGridCodes {
         for (int i = 0; i < 8; i += kWidth) costs[(first + i) / kWidth] = {t + i, in.w + first + i};
       }
     }
-
-    QUANTMILL_INLINE void run(F ratio, I* entries) const {
-      for (int n = 0; n < Count / kWidth; ++n) entries[n] = Magnitudes::cheapest(costs[n], ratio);
-    }
   };
 
-  QUANTMILL_INLINE static F level_at(const I* entries, int first, int i) {
-    return Magnitudes::level_of(entries[first / kWidth + i / kWidth], i % kWidth);
+  template <int Count>
+  QUANTMILL_INLINE static void put_signed(const I* entries, const F* signs, F* levels) {
+    for (int first = 0; first < Count; first += kWidth) {
+      const I entry = entries[first / kWidth];
+      QUANTMILL_UNROLL
+      for (int i = 0; i < kWidth; ++i) {
+        levels[first + i] = times_sign(Magnitudes::level_of(entry, i), signs[first + i]);
+      }
+    }
   }
 
   /// Where the minus signs are odd, gives the wrong sign to the value for which that costs least.
@@ -160,10 +205,6 @@ struct SignedGrid : BlockFormat<Type, Sub, 0> {
                Magnitudes::levels_at(i, parts.found.entries);
       };
     });
-  }
-
-  static void fit(Values in, const Search& search, Scales<256 / Sub>& out) {
-    fit_sub_scales<Format>(in, search, out);
   }
 
   static void pack(const Scales<256 / Sub>& scales, const F* levels, const Packer& out) {
@@ -253,7 +294,7 @@ struct IQ2_XS
     : SignedGrid<IQ2_XS, DType::IQ2_XS, 16, Grid<codebooks::kIq2Xs, 8, 3>, WideEntries<32>, true>,
       ScaleNibbles<66> {
   static constexpr float kUnit = 0.125F;
-  static constexpr Starts kStarts = {Starts::kBulk, 19.0F, 42.0F, 1, 0.14F, 8};
+  static constexpr Starts kStarts = {Starts::kBulk, 19.0F, 43.5F, 1, 0.14F, 8};
 
   static WideEntries<32> entries(const Byte* block) {
     return [&](int n) { return read<Shorts>(&block[2 + 2 * n]) & 511; };
@@ -273,7 +314,7 @@ struct IQ2_S
       SplitEntries<Fields<66, 2>, 34>,
       ScaleNibbles<74> {
   static constexpr float kUnit = 0.125F;
-  static constexpr Starts kStarts = {Starts::kBulk, 21.0F, 42.0F, 1, 0.22F, 8};
+  static constexpr Starts kStarts = {Starts::kBulk, 20.5F, 44.0F, 1, 0.22F, 8};
 
   static I signs(const Byte* block, int j) { return few_u16(&block[34 + 2 * j]); }
 };
@@ -293,7 +334,7 @@ struct IQ3_S
     : SignedGrid<IQ3_S, DType::IQ3_S, 32, Grid<codebooks::kIq3S, 4, 8>, WideEntries<64>, false>,
       SplitEntries<Fields<66, 1>, 74>,
       ScaleNibbles<106> {
-  static constexpr Starts kStarts = {Starts::kBulk, 8.8F, 13.8F, 1, 0.5F, 1};
+  static constexpr Starts kStarts = {Starts::kBulk, 8.8F, 14.2F, 1, 0.5F, 1};
 
   static I signs(const Byte* block, int j) { return few_words(&block[74 + 4 * j]); }
 };

@@ -3,52 +3,77 @@
 #include "codebooks.h"
 #include "kernels/fit_scale.h"
 #include "kernels/make_codec.h"
+#include "kernels/paired_values.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 namespace {
 
 inline constexpr Table<16> kIq4Levels{[](int i) { return codebooks::kIq4Nl[i]; }};
 
-/// Finds levels in two thirds of the time, with two of the boundaries off by a thirtieth of a step.
-struct RoughIq4Codes {
-  static constexpr int kGroup = 1;
-  static constexpr float kSlope = 0.0685F;
+/// The boundary between levels k and k + 1 has a place from k to k + 1, but for two that miss by a
+/// thirtieth of a step. Places have eight bits of fraction.
+inline constexpr float kIq4PlaceSlope = 0.0685F * 256;
+inline constexpr int kIq4PlaceOfZero = 2015;
 
-  /// The boundary between levels k and k + 1 has a place from k to k + 1, or very nearly.
-  static constexpr float place_of(float level) { return kSlope * level + 7.873F; }
+/// What carries a place into the next code from its boundary on.
+inline constexpr struct Iq4Carries {
+  Byte at[16] = {};
 
-  /// What carries a place with eight bits of fraction into the next code from its boundary on.
-  static constexpr int carry_of(int code) {
-    const float boundary =
-        place_of((kIq4Levels.at[code] + kIq4Levels.at[code < 15 ? code + 1 : 15]) / 2);
-    const int carry = static_cast<int>(256 * (static_cast<float>(code + 1) - boundary));
-    return code == 15 || carry < 0 ? 0 : carry > 255 ? 255 : carry;
-  }
-
-  QUANTMILL_INLINE static void nearest(const F* x, const F* /*w*/, F per_step, F* levels) {
-    constexpr float kOrigin = kRounder / 256;
-    const I place = bits(fma(*x, per_step * splat(kSlope), splat(kOrigin + place_of(0))));
-    *levels = level_at(min(max(place, bits(splat(kOrigin))), bits(splat(kOrigin + 15))));
-  }
-
-  template <class Places>
-  QUANTMILL_INLINE static F level_at(Places place) {
-    if constexpr (sizeof place > kByteLanes) {
-      static constexpr Table<16> kCarries(
-          [](int code) { return kRounder + static_cast<float>(carry_of(code)); });
-      return look_up(kIq4Levels.at, (place + bits(look_up(kCarries.at, place >> 8))) >> 8);
-    } else {
-      // Narrower vectors look up bytes faster than floats. Only byte 1 of each lane matters.
-      const auto carries = vector_of<B, Byte>([](int k) { return carry_of(k % 16); });
-      const Shorts code = as<Shorts>(place) + (as<Shorts>(pick(carries, as<B>(place))) >> 8);
-      const auto picked = as<ByteWords>(pick(repeat_16(codebooks::kIq4Nl), as<B>(code)));
-      return to_float(as<Places>(picked << 16) >> 24);
+  consteval Iq4Carries() {
+    for (int code = 0; code < 15; ++code) {
+      const float boundary = (kIq4Levels.at[code] + kIq4Levels.at[code + 1]) / 2;
+      const int carry =
+          256 * (code + 1) - static_cast<int>(kIq4PlaceSlope * boundary + kIq4PlaceOfZero + 0.5F);
+      at[code] = static_cast<Byte>(carry < 0 ? 0 : carry > 255 ? 255 : carry);
     }
   }
+} kIq4Carries;
+
+/// Finds the levels of two values at once, by their places.
+class RoughIq4Tries {
+ public:
+  QUANTMILL_INLINE RoughIq4Tries(Values in, const FirstSteps<32>& first_steps)
+      : in_(in),
+        to_slope_(first_steps.anchor() * splat(kIq4PlaceSlope * 0x1p15F / kPeak)),
+        values_([&](int i) QUANTMILL_INLINED { return in.x[i]; },
+                first_steps.per_anchor() * splat(kPeak)) {}
+
+  QUANTMILL_INLINE void run(const F* per_steps, int count, StepSums* sums) const {
+    using Unsigned = std::uint16_t __attribute__((vector_size(sizeof(Pairs))));
+    const Pairs last = settled(splat_pairs(15 * 256));
+    Pairs slopes[kRoundsAtOnce];
+    for (int k = 0; k < count; ++k) slopes[k] = doubled(per_steps[k] * to_slope_);
+    for (int k = 0; k < count; ++k) {
+      StepSums chains[2] = {{zero(), zero()}, {zero(), zero()}};
+#pragma GCC unroll 4
+      for (int i = 0; i < 32; i += 2) {
+        const Pairs place = clamp_pairs(
+            times_fraction(values_.at[i / 2], slopes[k]) + kIq4PlaceOfZero, Pairs{}, last);
+        const auto carry = as<Pairs>(as<Unsigned>(pick_high_bytes(kIq4Carries.at, place)) >> 8);
+        // Each level goes to the top byte. The first, below the second, adds at most 2^-8 to it.
+        const I both = as<I>(pick_high_bytes(codebooks::kIq4Nl, place + carry) & -256);
+        QUANTMILL_UNROLL
+        for (int n = 0; n < 2; ++n) {
+          const F level = to_float(n == 0 ? both << 16 : both);
+          const F wl = in_.w[i + n] * level;
+          chains[n] = {fma(wl, in_.x[i + n], chains[n].along), fma(wl, level, chains[n].stiffness)};
+        }
+      }
+      const StepSums all = chains[0] + chains[1];
+      sums[k] = {all.along * splat(0x1p-24F), all.stiffness * splat(0x1p-48F)};
+    }
+  }
+
+ private:
+  static constexpr float kPeak = 8192;
+
+  Values in_;
+  F to_slope_;
+  PairedValues<32> values_;
 };
 
 struct Iq4Codes {
-  using Rough = RoughIq4Codes;
+  using RoughTries = RoughIq4Tries;
   static constexpr int kGroup = 1;
   static constexpr int kReach = 127;
   static constexpr Table<16> kNext{[](int i) { return codebooks::kIq4Nl[i < 15 ? i + 1 : i]; }};
@@ -99,6 +124,8 @@ struct Iq4 : BlockFormat<Type, 32, 0> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Starts kStarts = {Starts::kPeak, -100.0F, -150.0F, -0.89F};
+  static constexpr auto kPicked =
+      PickedStarts{7, {-107.4F, 92.9F, -121.8F, 112.0F, -132.2F, 125.2F, -145.6F}};
   static constexpr CodeRange kRange = {-127, 113};
 
   QUANTMILL_INLINE static B codes(Pieces at) {

@@ -20,6 +20,7 @@ struct Q3_K : SixteenScales<DType::Q3_K, 108> {
   using ScaleHigh = Fields<104, 2, 4>;
   static constexpr auto kSearch = &EffortRow::uniform;
   static constexpr Starts kStarts = {Starts::kPeak, -2.8F, -7.0F};
+  static constexpr auto kPicked = PickedStarts{5, {-3.1F, -3.9F, -4.4F, -5.1F, -6.6F}};
   static constexpr Starts kNarrowStarts = {Starts::kPeak, -3.0F, -4.8F};
   static constexpr auto kUnweightedSearch = &EffortRow::few;
   static constexpr Starts kBlockStarts = {Starts::kPeak, -30.0F, -33.0F};

@@ -18,6 +18,8 @@ struct Q2_K : BlockFormat<DType::Q2_K, 16, 80, 82> {
   static constexpr bool kHasBase = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {-0.16F, 0.9F};
+  static constexpr auto kPicked =
+      PickedStarts{5, {0.35F, 0.15F, -0.02F, 0.18F, 0.0F, 0.7F, 0.64F, 0.03F, 0.27F, 0.46F}};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 12.5F, 16.5F};
   static constexpr CodeRange kRange = {0, 3};
 
@@ -70,6 +72,12 @@ struct SixBitScales : BlockFormat<Type, 32, 0, 2> {
   static constexpr bool kHasBase = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {Width == 4 ? -0.55F : -0.7F, 0.8F};
+  static constexpr auto kPicked =
+      Width == 4
+          ? PickedStarts{5,
+                         {0.32F, 0.12F, -0.13F, 0.1F, -0.99F, 0.03F, 0.61F, -0.1F, -0.15F, 0.53F}}
+          : PickedStarts{
+                5, {0.12F, 0.02F, -0.98F, -1.08F, -0.98F, -0.04F, 0.46F, -0.15F, -0.14F, 0.39F}};
   static constexpr Starts kBlockStarts = {Starts::kPeak, 57.0F, 64.0F};
   static constexpr CodeRange kRange = {0, (1 << Width) - 1};
 

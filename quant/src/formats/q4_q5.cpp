@@ -1,6 +1,7 @@
 // Blocks of 32 four- or five-bit codes. Byte j of the nibbles holds codes j and j + 16; the fifth
 // bits lie in order in a 32-bit word.
 #include "kernels/fit_offset.h"
+#include "kernels/fit_quick.h"
 #include "kernels/make_codec.h"
 
 namespace quantmill::QUANTMILL_TARGET {
@@ -69,6 +70,15 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
   static constexpr bool kHasBase = true;
   static constexpr bool kHoldsLattices = true;
   static constexpr Insets kInsets = {High == 15 ? -0.6F : -0.8F, 0.85F};
+  static constexpr auto kPicked =
+      High == 15 ? PickedStarts{8,
+                                {0.52F, 0.02F, -0.13F, 0.0F, -0.9F, -0.07F, 0.35F, 0.43F, 0.61F,
+                                 -0.3F, 0.14F, 1.1F, -0.23F, -0.9F, -0.1F, 0.5F}}
+                 : PickedStarts{8,
+                                {0.32F, -0.08F, -0.23F, -0.1F, -1.0F, 0.03F, 0.25F, 0.33F, 0.71F,
+                                 0.0F, 0.24F, 1.1F, -0.63F, -0.8F, -0.1F, 0.5F}};
+  static constexpr QuickStart kQuickStarts[] = {QuickStart::between(-0.3, High - 0.05),
+                                                QuickStart::between(0.1, High + 0.25)};
   static constexpr CodeRange kRange = {0, High};
 
   QUANTMILL_INLINE static B codes(Pieces at) { return Bits::codes(at); }
@@ -88,7 +98,9 @@ struct Raised : BlockFormat<Type, 32, 0, 2> {
 struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   static constexpr bool kFavoursLargeValues = true;
   static constexpr Starts kStarts = {Starts::kPeak, -6.6F, -11.4F};
-  static constexpr Starts kNarrowStarts = {Starts::kPeak, -6.9F, -8.9F};
+  static constexpr auto kPicked = PickedStarts{5, {-7.0F, -7.9F, -8.5F, -9.4F, -10.8F}};
+  static constexpr QuickStart kQuickStarts[] = {QuickStart::with_peak_at(-8.3),
+                                                QuickStart::with_peak_at(-7.2)};
   static constexpr auto kUnweightedSearch = &EffortRow::quick;
 
   static void decode(const Byte* block, float* out) {
@@ -97,17 +109,20 @@ struct Q4_0 : Centred<DType::Q4_0, FourBits<2>, 8> {
   }
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
-    fit_one_scale<Q4_0>(in, search, out, search.narrow ? kNarrowStarts : kStarts);
+    fit_one_scale<Q4_0>(in, search, out);
   }
 };
 
 struct Q5_0 : Centred<DType::Q5_0, FiveBits<2>, 16> {
   static constexpr Starts kStarts = {Starts::kPeak, -13.4F, -19.4F};
-  static constexpr Starts kNarrowStarts = {Starts::kPeak, -14.8F, -16.8F};
+  static constexpr auto kPicked = PickedStarts{5, {-13.9F, -15.1F, -16.0F, -16.7F, -18.3F}};
+  static constexpr QuickStart kQuickStarts[] = {QuickStart::with_peak_at(-15.9),
+                                                QuickStart::with_peak_at(-15.1),
+                                                QuickStart::with_peak_at(-16.4)};
   static constexpr auto kUnweightedSearch = &EffortRow::few;
 
   static void fit(Values in, const Search& search, Scales<1>& out) {
-    fit_one_scale<Q5_0>(in, search, out, search.narrow ? kNarrowStarts : kStarts);
+    fit_one_scale<Q5_0>(in, search, out);
   }
 };
 

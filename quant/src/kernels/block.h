@@ -78,27 +78,17 @@ QUANTMILL_INLINE Range range_of(const F* x) {
 /// chain is 0 and 1 in turn: two partial sums hide the latency of an addition.
 template <class Codes, int Count, bool HasBase = false, class Visit>
 QUANTMILL_INLINE void for_each_level(Values in, F per_step, F base, const Visit& visit) {
-  if constexpr (Codes::kGroup > 1) {
-    static_assert(!HasBase);
-    F levels[Count];
-    Codes::template nearest<Count>(in.x, in.w, per_step, levels);
+  static_assert(Codes::kGroup == 1);
 #pragma GCC unroll 4
-    for (int i = 0; i < Count; i += 2) {
-      visit(i, levels[i], 0);
-      visit(i + 1, levels[i + 1], 1);
+  for (int first = 0; first < Count; first += 2) {
+    F levels[2];
+    QUANTMILL_UNROLL
+    for (int k = 0; k < 2; ++k) {
+      const F x = HasBase ? in.x[first + k] - base : in.x[first + k];
+      Codes::nearest(&x, in.w + first + k, per_step, levels + k);
     }
-  } else {
-#pragma GCC unroll 4
-    for (int first = 0; first < Count; first += 2) {
-      F levels[2];
-      QUANTMILL_UNROLL
-      for (int k = 0; k < 2; ++k) {
-        const F x = HasBase ? in.x[first + k] - base : in.x[first + k];
-        Codes::nearest(&x, in.w + first + k, per_step, levels + k);
-      }
-      visit(first, levels[0], 0);
-      visit(first + 1, levels[1], 1);
-    }
+    visit(first, levels[0], 0);
+    visit(first + 1, levels[1], 1);
   }
 }
 

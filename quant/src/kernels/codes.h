@@ -4,8 +4,13 @@
 //   nearest(x, w, per_step, levels)
 // which gives the levels that bring levels / per_step nearest to x under the weights w. If the
 // levels are whole numbers, kReach is their largest magnitude. A codebook's set also has
-//   nearest<Count>(...)                          the same for several groups, and
-//   sums<Count>(in, per_steps, count, sums)      the StepSums for up to kRoundsAtOnce steps.
+//   nearest<Count>(...)               the same for several groups,
+// and a Shortlist<Count> of the entries for a sub-block (fit_codebook.h), with
+//   search(in, per_steps, count)      which finds them at these steps,
+//   kIsExact                          whether each search alone finds the best at its step,
+//   add_sums(in, count)               which then works out the StepSums of each,
+//   choose(contest)                   which picks one for each group and gives their `sums`, and
+//   put_levels(chosen, x)             which replaces the values by those levels.
 #pragma once
 
 #include "kernels/layout.h"
@@ -44,16 +49,6 @@ struct Uniform {
     return round_within(fma(toward, splat_small(away), first), splat(1.0F), 0, Low, High);
   }
 };
-
-/// A set may name a faster one as Rough, which is nearly always right, for comparing steps.
-template <class Codes>
-auto rough_codes() {
-  if constexpr (requires { typename Codes::Rough; }) {
-    return typename Codes::Rough();
-  } else {
-    return Codes();
-  }
-}
 
 /// 2·code + 1, for codes from 0 to High.
 template <int High>

@@ -1,14 +1,18 @@
 // The encoder that all block formats share: fit the scales, choose the levels, pack.
 #pragma once
 
+#include <type_traits>
+
+#include "kernels/fit_codebook.h"
 #include "kernels/fit_lattice.h"
+#include "kernels/fit_quick.h"
 #include "kernels/format.h"
 #include "kernels/tile.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
-/// Replaces each x by its level. Where the format allows, it then fits d and m to those levels.
-template <class Format>
+/// Replaces each x by its level. With `Refit`, it then fits d and m to those levels.
+template <class Format, bool Refit = Format::kFreeScale>
 void choose_levels(F* x, const F* w, bool even, typename Format::BlockScales& scales) {
   F wxy[2] = {zero(), zero()};
   F wyy[2] = {zero(), zero()};
@@ -16,10 +20,10 @@ void choose_levels(F* x, const F* w, bool even, typename Format::BlockScales& sc
     const int first = j * Format::kSub;
     const F step = scales.step(j);
     const F base = Format::kHasBase ? scales.base(j) : zero();
-    const bool is_shorter = even && Format::kFreeScale && Format::Codes::kGroup == 1;
+    const bool is_shorter = even && Refit;
     with_weights(w + first, is_shorter, [&]([[maybe_unused]] const auto& weigh) QUANTMILL_INLINED {
       const auto keep = [&](int i, F level, int chain) QUANTMILL_INLINED {
-        if constexpr (Format::kFreeScale) {
+        if constexpr (Refit) {
           const F y = fma(step, level, base);
           const F wy = weigh(i, y);
           wxy[chain] = fma(wy, x[first + i], wxy[chain]);
@@ -31,7 +35,7 @@ void choose_levels(F* x, const F* w, bool even, typename Format::BlockScales& sc
           Values{x, w} + first, inverse(step), base, keep);
     });
   }
-  if constexpr (Format::kFreeScale) {
+  if constexpr (Refit) {
     F gain = (wxy[0] + wxy[1]) * inverse(wyy[0] + wyy[1]);
     if constexpr (Format::kHasBase) {
       // So small a d cannot follow m, and their parts would no longer cancel. The choice is between
@@ -86,34 +90,32 @@ bool write_blocks(const F* levels, typename Format::BlockScales& scales, F large
 
 /// Encodes up to kLanes blocks from block `first` on, under the weights w.
 template <class Format>
-QUANTMILL_INLINE bool encode_tile(const EncodeJob& job, std::size_t first, F* w) {
+QUANTMILL_INLINE bool encode_tile(const EncodeJob& job, const Search& search, std::size_t first,
+                                  F* w) {
   constexpr int kValues = Format::kValues;
-  // Spare lanes repeat the first block.
   const std::size_t count = job.count - first < kLanes ? job.count - first : kLanes;
-  const float* blocks[kLanes];
-  for (std::size_t k = 0; k < kLanes; ++k) {
-    blocks[k] = job.values + (first + (k < count ? k : 0)) * kValues;
-  }
   F x[kValues];
-  load_blocks<kValues>(blocks, x);
+  load_tile<kValues>(job.values + first * kValues, count, x);
   const F largest = largest_magnitude<kValues>(x);
   if (any(largest > splat(Format::kLargest))) return false;
-  if (Format::kFavoursLargeValues && job.importance == nullptr)
+  if (Format::kFavoursLargeValues && job.importance == nullptr) {
     weights_from_magnitude<kValues>(x, w);
+  }
 
-  const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
-  Search search = job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch);
-  search.even = job.importance == nullptr && !Format::kFavoursLargeValues;
   typename Format::BlockScales scales;
-  Format::fit({x, w}, search, scales);
-  LatticeFit<Format>(x, largest).improve({x, w}, scales);
-  choose_levels<Format>(x, w, search.even, scales);
+  if constexpr (Format::Codes::kGroup > 1) {
+    CodebookFit<Format>({x, w}, search, scales).choose_levels(x, w, search, scales);
+  } else {
+    Format::fit({x, w}, search, scales);
+    LatticeFit<Format>(x, largest).improve({x, w}, scales);
+    choose_levels<Format>(x, w, search.even, scales);
+  }
   return write_blocks<Format>(x, scales, largest, count, job.blocks + first * Format::kBytes,
                               Format::kBytes);
 }
 
 template <class Format>
-bool encode_blocks(const EncodeJob& job) noexcept {
+bool encode_tiles(const EncodeJob& job, const Search& search) {
   constexpr int kValues = Format::kValues;
   F w[kValues];
   // Tiles that are `period` blocks apart have the same weights, and within a band, which the cache
@@ -132,11 +134,71 @@ bool encode_blocks(const EncodeJob& job) noexcept {
         for (F& weight : w) weight = splat(1.0F);
       }
       for (std::size_t first = phase; first < end; first += period) {
-        if (!encode_tile<Format>(job, first, w)) return false;
+        if (!encode_tile<Format>(job, search, first, w)) return false;
       }
     }
   }
   return true;
+}
+
+/// For a format with kQuickStarts. So short a search mostly waits for its slow steps, unless
+/// several tiles take each stage together.
+template <class Format>
+bool encode_quickly(const EncodeJob& job) {
+  constexpr int kValues = Format::kValues;
+  constexpr std::size_t kTiles = 4;
+  struct Tile {
+    F x[kValues];
+    Extent extent;
+    F factor;
+    std::conditional_t<Format::kHasBase, QuickLineFit<Format>, QuickScaleFit<Format>> fit;
+    typename Format::BlockScales scales;
+    std::size_t count;
+  } tiles[kTiles];
+  F w[kValues];
+  for (F& weight : w) weight = splat(1.0F);
+  for (std::size_t loaded = 0, written = 0; loaded < job.count;) {
+    Tile* end = tiles;
+    for (; end < tiles + kTiles && loaded < job.count; loaded += end++->count) {
+      end->count = job.count - loaded < kLanes ? job.count - loaded : kLanes;
+      load_tile<kValues>(job.values + loaded * kValues, end->count, end->x);
+      end->extent = extent_of<kValues, Format::kHasBase>(end->x);
+    }
+    for (Tile* tile = tiles; tile < end; ++tile) {
+      if (any(tile->extent.largest > splat(Format::kLargest))) return false;
+      tile->factor = search_inverse(tile->extent.width) * splat(float{kQuickSpan});
+    }
+    for (Tile* tile = tiles; tile < end; ++tile)
+      tile->fit.measure(tile->x, tile->extent, tile->factor);
+    for (Tile* tile = tiles; tile < end; ++tile) tile->fit.judge();
+    for (Tile* tile = tiles; tile < end; ++tile) tile->fit.store(tile->extent, tile->scales);
+    for (Tile* tile = tiles; tile < end; ++tile) {
+      LatticeFit<Format>(tile->x, tile->extent.largest).improve({tile->x, w}, tile->scales);
+      choose_levels<Format, false>(tile->x, w, true, tile->scales);
+    }
+    for (Tile* tile = tiles; tile < end; written += tile++->count) {
+      if (!write_blocks<Format>(tile->x, tile->scales, tile->extent.largest, tile->count,
+                                job.blocks + written * Format::kBytes, Format::kBytes)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+template <class Format>
+bool encode_blocks(const EncodeJob& job) noexcept {
+  const bool own_column = job.importance == nullptr && Format::kUnweightedSearch != nullptr;
+  Search search = job.effort->*(own_column ? Format::kUnweightedSearch : Format::kSearch);
+  search.even = job.importance == nullptr && !Format::kFavoursLargeValues;
+  if (Format::kPicked.count > 0 && job.effort->picks && !search.narrow) {
+    search.starts = Format::kPicked.count;
+    search.picked = Format::kPicked.at;
+  }
+  if constexpr (requires { Format::kQuickStarts; }) {
+    if (search.narrow) return encode_quickly<Format>(job);
+  }
+  return encode_tiles<Format>(job, search);
 }
 
 }  // namespace quantmill::QUANTMILL_TARGET

@@ -126,7 +126,8 @@ LineFit fit_line(Values in, Range range, F ceiling, const Search& search,
   const CentredValues<Codes, Format::kSub> values(in, ceiling);
   const F low = min(range.low, ceiling) + zero();
   const F plain_step = (range.high - low) * splat(1.0F / Codes::kHigh);
-  const auto inset = [](int i) {
+  const auto inset = [&](int i) {
+    if (search.picked != nullptr) return search.picked[i];
     return Format::kInsets.from + (Format::kInsets.to - Format::kInsets.from) * kSpread.at[i];
   };
   LineFit best = {zero(), zero(), splat(-0x1p127F), zero(), zero(), zero()};

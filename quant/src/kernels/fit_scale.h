@@ -47,20 +47,24 @@ struct StepSums {
   }
 };
 
-/// The sums for `Count` values, given w·x and w. Value first + i has level(first, i), for i < 8.
+QUANTMILL_INLINE StepSums operator+(const StepSums& a, const StepSums& b) {
+  return {a.along + b.along, a.stiffness + b.stiffness};
+}
+
+QUANTMILL_INLINE StepSums either(M mask, const StepSums& yes, const StepSums& no) {
+  return {select(mask, yes.along, no.along), select(mask, yes.stiffness, no.stiffness)};
+}
+
+/// The sums for `Count` values, given w·x and w. Value i has level(i).
 template <int Count, class Level>
 QUANTMILL_INLINE StepSums sums_of_levels(const F* wx, const F* w, const Level& level) {
-  F wlx[2] = {zero(), zero()};
-  F wll[2] = {zero(), zero()};
-  for (int first = 0; first < Count; first += 8) {
-    QUANTMILL_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      const F chosen = level(first, i);
-      wlx[i % 2] = fma(wx[first + i], chosen, wlx[i % 2]);
-      wll[i % 2] = fma(w[first + i] * chosen, chosen, wll[i % 2]);
-    }
+  StepSums sums = {zero(), zero()};
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) {
+    const F chosen = level(i);
+    sums = {fma(wx[i], chosen, sums.along), fma(w[i] * chosen, chosen, sums.stiffness)};
   }
-  return {wlx[0] + wlx[1], wll[0] + wll[1]};
+  return sums;
 }
 
 /// Chooses codes for one step.
@@ -121,39 +125,79 @@ QUANTMILL_INLINE F search_inverse(F size) {
   return inverse(select(abs(size) < splat(0x1p-60F), zero(), size));
 }
 
+/// The steps from which a search of `Count` values starts.
+template <int Count>
+class FirstSteps {
+ public:
+  QUANTMILL_INLINE FirstSteps(Values in, const Starts& starts, int count)
+      : starts_(starts),
+        spacing_((starts.to - starts.from) / static_cast<float>(count)),
+        is_flat_(zero() > zero()) {
+    const F peak = range_of<Count>(in.x).peak();
+    anchor_ = peak;
+    if (starts.anchor == Starts::kBulk) {
+      const F bulk = bulk_of<Count>(in);
+      anchor_ = fma(abs(peak) - bulk, splat(starts.peak_share), bulk);
+      is_flat_ = abs(peak) < bulk * splat(starts.flat == 0 ? 0 : 1.02F);
+    }
+    per_anchor_ = search_inverse(anchor_);
+  }
+
+  F anchor() const { return anchor_; }
+  F per_anchor() const { return per_anchor_; }
+
+  QUANTMILL_INLINE F inverse_of(int j) const {
+    const float reach = starts_.from + spacing_ * (static_cast<float>(j) + 0.5F);
+    const F per_step = per_anchor_ * splat(j % 2 == 1 ? reach * starts_.mirror : reach);
+    return j == 0 ? select(is_flat_, per_anchor_ * splat(starts_.flat), per_step) : per_step;
+  }
+
+ private:
+  const Starts& starts_;
+  float spacing_;
+  M is_flat_;
+  F anchor_;
+  F per_anchor_;
+};
+
+/// Works out the sums of some values at several steps.
+template <class Codes, int Count>
+struct ExactTries {
+  Values in;
+  bool even;
+
+  QUANTMILL_INLINE void run(const F* per_steps, int count, StepSums* sums) const {
+    with_weights(in.w, even, [&](const auto& weigh) QUANTMILL_INLINED {
+      for (int k = 0; k < count; ++k) sums[k] = step_sums<Codes, Count>(in, per_steps[k], weigh);
+    });
+  }
+};
+
+/// A set of codes may have RoughTries, which are faster and nearly always find the right levels.
+template <class Codes, int Count>
+QUANTMILL_INLINE auto tries_of(Values in, bool even, const FirstSteps<Count>& first_steps) {
+  if constexpr (requires { typename Codes::RoughTries; }) {
+    return typename Codes::RoughTries(in, first_steps);
+  } else {
+    return ExactTries<Codes, Count>{in, even};
+  }
+}
+
 /// The best free step for `Count` values. `earlier` is a further step to start from.
 template <class Codes, int Count>
 StepFit fit_step(Values in, const Starts& starts, const Search& search,
                  const F* earlier = nullptr) {
-  const int start_count = search.starts;
-  const F peak = range_of<Count>(in.x).peak();
-  F anchor = peak;
-  M is_flat = zero() > zero();
-  if (starts.anchor == Starts::kBulk) {
-    const F bulk = bulk_of<Count>(in);
-    anchor = fma(abs(peak) - bulk, splat(starts.peak_share), bulk);
-    is_flat = abs(peak) < bulk * splat(starts.flat == 0 ? 0 : 1.02F);
-  }
-  const F per_anchor = search_inverse(anchor);
-  const float spacing = (starts.to - starts.from) / static_cast<float>(start_count);
-  const int first_refit = start_count + (earlier == nullptr ? 0 : 1);
+  const FirstSteps<Count> first_steps(in, starts, search.starts);
+  const int first_refit = search.starts + (earlier == nullptr ? 0 : 1);
   StepFit best = {zero(), splat(-1.0F), zero()};
   const auto prepare = [&](int j) {
-    if (j >= start_count) return search_inverse(j < first_refit ? *earlier : best.step);
-    const float reach = starts.from + spacing * (static_cast<float>(j) + 0.5F);
-    const F per_step = per_anchor * splat(j % 2 == 1 ? reach * starts.mirror : reach);
-    return j == 0 ? select(is_flat, per_anchor * splat(starts.flat), per_step) : per_step;
+    if (j >= search.starts) return search_inverse(j < first_refit ? *earlier : best.step);
+    if (search.picked != nullptr) return first_steps.per_anchor() * splat(search.picked[j]);
+    return first_steps.inverse_of(j);
   };
-  const auto pass = [&](const F* per_steps, int count, StepSums* sums) QUANTMILL_INLINED {
-    if constexpr (Codes::kGroup > 1) {
-      Codes::template sums<Count>(in, per_steps, count, sums);
-    } else {
-      using Rough = decltype(rough_codes<Codes>());
-      with_weights(in.w, search.even, [&](const auto& weigh) QUANTMILL_INLINED {
-        for (int k = 0; k < count; ++k) sums[k] = step_sums<Rough, Count>(in, per_steps[k], weigh);
-      });
-    }
-  };
+  const auto tries = tries_of<Codes, Count>(in, search.even, first_steps);
+  const auto pass = [&](const F* per_steps, int count, StepSums* sums)
+                        QUANTMILL_INLINED { tries.run(per_steps, count, sums); };
   const auto judge = [&](F /*per_step*/, const StepSums& sums) { best.keep_better(sums.fit()); };
   run_rounds<StepSums>(first_refit, search.refits, prepare, pass, judge);
   return best;
@@ -169,10 +213,9 @@ F fit_block_scale(const F* steps, const F* stiffness, const Starts& starts, int 
 
 /// For a format with one binary16 scale.
 template <class Format>
-void fit_one_scale(Values in, const Search& search, Scales<1>& out,
-                   const Starts& starts = Format::kStarts) {
-  out.d =
-      storable_scale(fit_step<typename Format::Codes, Format::kValues>(in, starts, search).step);
+void fit_one_scale(Values in, const Search& search, Scales<1>& out) {
+  out.d = storable_scale(
+      fit_step<typename Format::Codes, Format::kValues>(in, Format::kStarts, search).step);
   out.scale[0] = splat(1.0F);
 }
 

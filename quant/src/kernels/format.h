@@ -13,6 +13,13 @@ struct CodeRange {
   int zero = 0;
 };
 
+/// Starts that a search for the least error has placed one by one, on heavy-tailed noise and on
+/// real rows. Each is the level of the peak or, in a format with a base, the insets of both ends.
+struct PickedStarts {
+  int count = 0;
+  float at[16] = {};
+};
+
 /// The base of a format with sub-blocks of `Sub` values and binary16 fields at the bytes `Halves`.
 /// A format adds
 ///   kRange, codes(pieces)         its codes as bytes, and
@@ -26,9 +33,10 @@ struct CodeRange {
 /// For the encoder it adds
 ///   Codes                         its set of levels (codes.h),
 ///   kSearch                       its column of the effort table,
-///   fit(in, search, scales)       which finds the stored scales, and
+///   fit(in, search, scales)       which finds the stored scales, unless it has a codebook, and
 ///   pack(scales, levels, packer)  which lays out the bytes.
-/// Between fit and pack, the encoder chooses the levels for those scales.
+/// Between fit and pack, the encoder chooses the levels for those scales. A format with one
+/// scale for 32 values may add kQuickStarts (fit_quick.h), which then replace its narrow searches.
 template <DType Type, int Sub, int... Halves>
 struct BlockFormat {
   static constexpr DType kType = Type;
@@ -42,6 +50,7 @@ struct BlockFormat {
   static constexpr Search EffortRow::*kUnweightedSearch = nullptr;
   /// Another column for input with error feedback, or null.
   static constexpr Search EffortRow::*kFeedbackSearch = nullptr;
+  static constexpr PickedStarts kPicked = {};
   /// Whether, without importance, errors in a block's large values count more. It lowers KLD for
   /// the four-bit types that have no offset, where least squares clips most, and for no others.
   static constexpr bool kFavoursLargeValues = false;

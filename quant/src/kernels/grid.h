@@ -95,22 +95,25 @@ class Grid {
     // A term is an integer with the cost in its high bits and its digit in the low ones, so the
     // least sum names its own entry.
     Word registers[Program::kInputs + kProgram.step_count];
-    registers[0] = Word{};
+    registers[kBase] = Word{};
+    const std::int32_t* tags = opaque(kTags.at);
     QUANTMILL_UNROLL
-    for (int digit = 1; digit < Levels; ++digit) {
+    for (int digit = 0; digit < Levels; ++digit) {
+      if (digit == kBase) continue;
       const float level = kLevels.at[digit];
-      const F slope = ratio * splat(2 * (kLowest - level));
-      F rise = splat(level * level - kLowest * kLowest);
-      if constexpr (kLowest < 0) rise = fma(shift, splat(2 * (level - kLowest)), rise);
+      const F slope = ratio * splat(2 * (kBaseLevel - level));
+      F rise = splat(level * level - kBaseLevel * kBaseLevel);
+      if constexpr (kLowest < 0) rise = fma(shift, splat(2 * (level - kBaseLevel)), rise);
       QUANTMILL_UNROLL
       for (int i = 0; i < Width; ++i) {
         const I cost =
             bits(fma(costs.linear[i], slope, fma(costs.constant[i], rise, splat(kRounder))));
-        registers[i * Levels + digit] =
-            __builtin_bit_cast(Word, (cost << kDigitBits * Width) | splat(digit << kDigitBits * i));
+        registers[i * Levels + digit] = __builtin_bit_cast(
+            Word, (cost << kDigitBits * Width) + splat(tags[i * Levels + digit]));
       }
     }
-    return run(registers, std::make_integer_sequence<int, kProgram.step_count>());
+    return run(registers, std::make_integer_sequence<int, kProgram.step_count>()) +
+           splat(kTags.of_base);
   }
 
   /// Element i of a result of cheapest().
@@ -119,23 +122,26 @@ class Grid {
     return Levels <= 4 ? pick(load(kLevels.at), digit) : look_up(kLevels.at, digit);
   }
 
-  /// Its cost in the costs' unit, less the cost of kLowest in every element.
+  /// Its cost in the costs' unit, less the cost of the least magnitude in every element.
   QUANTMILL_INLINE static F cost_of(I entry) { return to_float(entry >> kDigitBits * Width); }
 
-  /// The index of the entry whose element i is nearest to level(i).
+  /// The index of the entry whose element i is level(i), give or take a shift.
   template <class Level>
   QUANTMILL_INLINE static I index_of(const Level& level) {
     constexpr float kPerDigit = (Levels - 1) / (kHighest - kLowest);
     F pattern = zero();
     QUANTMILL_UNROLL
     for (int i = 0; i < Width; ++i) {
-      const F digit = round_within(level(i) - splat(kLowest), splat(kPerDigit), 0, 0, Levels - 1);
+      const F digit =
+          fma(level(i) - splat(kLowest), splat(kPerDigit), splat(kRounder)) - splat(kRounder);
       pattern = exact_fma(pattern, splat(float{Levels}), digit);
     }
     return gather(kProgram.entry_of, to_int(pattern));
   }
 
  private:
+  static constexpr int kBase = kProgram.base;
+  static constexpr float kBaseLevel = kProgram.levels[kBase];
   static constexpr int kDigitBits = Levels <= 4 ? 2 : 3;
   /// No cost exceeds 2·(kHighest − kLowest)·w·(kReach + |t|).
   static constexpr float kReach = kLowest < 0 ? kHighest : (kHighest + kLowest) / 2;
@@ -144,6 +150,22 @@ class Grid {
     const int digit = i % (1 << kDigitBits);
     return digit < Levels ? kProgram.levels[digit] : 0;
   }};
+
+  /// Each term's digit, in its place and counted from kBase, and kBase in every place.
+  struct Tags {
+    std::int32_t at[Program::kInputs];
+    std::int32_t of_base;
+  };
+  static constexpr Tags kTags = [] {
+    Tags tags = {};
+    for (int i = 0; i < Width; ++i) {
+      const int place = 1 << kDigitBits * i;
+      for (int digit = 0; digit < Levels; ++digit)
+        tags.at[i * Levels + digit] = (digit - kBase) * place;
+      tags.of_base += kBase * place;
+    }
+    return tags;
+  }();
 
   /// The compiler's own vector, which it handles much faster than a class in so long a function.
   using Word = std::int32_t __attribute__((vector_size(sizeof(I))));
@@ -164,8 +186,9 @@ class Grid {
 
   template <bool IsSum>
   QUANTMILL_INLINE static Word step(Word a, Word b) {
-    if constexpr (IsSum) return a + b;
-    return a < b ? a : b;
+    // Regrouping the minimums would cost g++ a quarter more time, in loads and stores.
+    if constexpr (IsSum) return settled(a + b);
+    return settled(a < b ? a : b);
   }
 };
 

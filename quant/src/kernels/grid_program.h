@@ -18,8 +18,9 @@ struct GridProgram {
     for (int i = 0; i < Width; ++i) count *= Levels;
     return count;
   }();
-  /// Register `element`·Levels + `digit` holds that term, less the term of digit 0. So register 0
-  /// holds zero. Step k writes register kInputs + k, and the last step gives the result.
+  /// Register `element`·Levels + `digit` holds that term, less the term of digit `base`. So
+  /// register `base` holds zero. Step k writes register kInputs + k, and the last step gives the
+  /// result.
   static constexpr int kInputs = Width * Levels;
 
   struct Step {
@@ -29,6 +30,7 @@ struct GridProgram {
   };
 
   int levels[Levels] = {};  ///< Ascending. A digit is a place in this list.
+  int base = 0;             ///< The digit of the least magnitude, which the entries have most.
   /// The entry whose digits, first element most significant, spell each number; or −1.
   std::int16_t entry_of[kPatterns] = {};
   Step steps[1200] = {};
@@ -42,6 +44,7 @@ struct GridProgram {
     for (int value = 0, digit = 0; value < 256; ++value) {
       if (!used[value]) continue;
       levels[digit] = value - 128;
+      if (value == 128) base = digit;
       digit_of[value] = digit++;
     }
     for (std::int16_t& entry : entry_of) entry = -1;
@@ -64,13 +67,13 @@ struct GridProgram {
 
   /// The register with the least cost of the elements from `element` on, after this prefix.
   constexpr int cheapest(int element, int prefix, Known& known) {
-    if (element == Width) return entry_of[prefix] < 0 ? kNone : 0;
+    if (element == Width) return entry_of[prefix] < 0 ? kNone : base;
     int best = kNone;
     for (int digit = 0; digit < Levels; ++digit) {
       int path = cheapest(element + 1, prefix * Levels + digit, known);
       if (path == kNone) continue;
       const int term = element * Levels + digit;
-      if (digit != 0) path = path == 0 ? term : emit({true, term, path}, known);
+      if (digit != base) path = path == base ? term : emit({true, term, path}, known);
       best = best == kNone ? path : emit({false, best, path}, known);
     }
     return best;

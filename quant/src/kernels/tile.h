@@ -12,6 +12,23 @@ QUANTMILL_INLINE void load_blocks(const float* const* blocks, F* out) {
   for (int i = 0; i < Count; i += kLanes) load_transposed(blocks, i, out + i);
 }
 
+/// The same for `count` blocks that lie one after another. Spare lanes repeat the first.
+template <int Count>
+QUANTMILL_INLINE void load_tile(const float* values, std::size_t count, F* out) {
+  const auto load_first = [&](std::size_t lanes) QUANTMILL_INLINED {
+    const float* blocks[kLanes];
+    QUANTMILL_UNROLL
+    for (std::size_t k = 0; k < kLanes; ++k) blocks[k] = values + (k < lanes ? k : 0) * Count;
+    load_blocks<Count>(blocks, out);
+  };
+  // In a full tile the distances are constants.
+  if (count == kLanes) {
+    load_first(kLanes);
+  } else {
+    load_first(count);
+  }
+}
+
 /// The largest magnitude in each lane, and infinity where a value is not finite.
 template <int Count>
 QUANTMILL_INLINE F largest_magnitude(const F* x) {
@@ -68,8 +85,10 @@ void load_weights(const EncodeJob& job, std::size_t first, F* w) {
   weights_from_importance<Count>(w);
 }
 
-/// Weights of 1 + 0.3·x² / mean(x²). Values near the least step that can be stored get weights of
-/// 1, or favouring the large ones would make the block worse than zeros.
+inline constexpr float kLargeValueShare = 0.3F;
+
+/// Weights of 1 + kLargeValueShare·x² / mean(x²). Values near the least step that can be stored get
+/// weights of 1, or favouring the large ones would make the block worse than zeros.
 template <int Count>
 QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
   F even = zero();
@@ -80,8 +99,9 @@ QUANTMILL_INLINE void weights_from_magnitude(const F* x, F* w) {
     odd = fma(x[i + 1], x[i + 1], odd);
   }
   const F sum = even + odd;
-  const F factor = divide(select(sum < splat(0x1p-44F * Count), zero(), splat(0.3F * Count)),
-                          max(sum, splat(0x1p-100F)));
+  const F factor =
+      divide(select(sum < splat(0x1p-44F * Count), zero(), splat(kLargeValueShare * Count)),
+             max(sum, splat(0x1p-100F)));
 #pragma GCC unroll 8
   for (int i = 0; i < Count; ++i) w[i] = fma(x[i] * factor, x[i], splat(1.0F));
 }

@@ -90,8 +90,15 @@ template <class T>
 QUANTMILL_INLINE I gather(const T* table, I index) {
   std::int32_t lanes[kLanes];
   write(lanes, index);
-  for (std::int32_t& lane : lanes) lane = table[lane];
-  return load(lanes);
+  return vector_of<I, std::int32_t>([&](int k) { return table[lanes[k]]; });
+}
+
+/// Hides what a pointer leads to. g++ 12 takes three instructions to make a vector of one known
+/// integer, and one to load it.
+template <class T>
+QUANTMILL_INLINE const T* opaque(const T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
 }
 
 /// Adding this to a float below 2^22 rounds it, ties to even, and leaves the integer in the low
