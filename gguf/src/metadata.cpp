@@ -2,11 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace quantmill {
+
+Metadata::Metadata(const Metadata& other) {
+  for (const auto& [key, value] : other) set(key, value);
+}
+
+Metadata& Metadata::operator=(const Metadata& other) {
+  if (this != &other) *this = Metadata(other);
+  return *this;
+}
 
 const Value* Metadata::find(std::string_view key) const noexcept {
   const auto place = places_.find(key);
-  return place == places_.end() ? nullptr : &entries_[place->second].value;
+  return place == places_.end() ? nullptr : &place->second->value;
 }
 
 const Value& Metadata::at(std::string_view key) const {
@@ -15,21 +26,29 @@ const Value& Metadata::at(std::string_view key) const {
 }
 
 void Metadata::set(std::string_view key, Value value) {
-  if (const auto place = places_.find(key); place != places_.end()) {
-    entries_[place->second].value = std::move(value);
+  const auto place = places_.lower_bound(key);
+  if (place != places_.end() && place->first == key) {
+    place->second->value = std::move(value);
     return;
   }
-  entries_.push_back({std::string(key), std::move(value)});
-  places_.emplace(entries_.back().key, entries_.size() - 1);
+  // The entry joins the others only once nothing can fail.
+  std::list<Entry> added;
+  added.push_back({std::string(key), std::move(value)});
+  places_.emplace_hint(place, added.front().key, added.begin());
+  entries_.splice(entries_.end(), added);
+}
+
+void Metadata::set_last(std::string_view key, Value value) {
+  set(key, std::move(value));
+  entries_.splice(entries_.end(), entries_, places_.at(key));
 }
 
 bool Metadata::erase(std::string_view key) {
   const auto place = places_.find(key);
   if (place == places_.end()) return false;
-  const std::size_t gone = place->second;
+  const auto entry = place->second;
   places_.erase(place);
-  entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(gone));
-  for (auto& [other, index] : places_) index -= index > gone ? 1 : 0;
+  entries_.erase(entry);
   return true;
 }
 

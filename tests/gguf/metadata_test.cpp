@@ -1,5 +1,6 @@
 #include "quantmill/gguf/metadata.h"
 
+#include <memory>
 #include <thread>
 
 #include "support/errors.h"
@@ -83,6 +84,33 @@ TEST(Metadata, EditsKeepTheOrderAndLeaveTheOriginal) {
   EXPECT_EQ(copy.get<int>("d"), std::nullopt);
   EXPECT_TRUE(throws(ErrorCode::kTypeMismatch, "a: ", [&] { copy.get<int>("a"); }));
   EXPECT_TRUE(throws(ErrorCode::kNotFound, "\"d\"", [&] { copy.at("d"); }));
+}
+
+TEST(Metadata, AnEditMovesNoOtherEntry) {
+  Metadata metadata;
+  for (const char* key : {"a", "b", "c", "d"}) metadata.set(key, key);
+  const Value* third = metadata.find("c");
+  metadata.erase("a");
+  metadata.set_last(metadata.begin()->key, 2);
+  EXPECT_EQ(metadata.find("c"), third);
+  const std::vector<Metadata::Entry> expected{{"c", "c"}, {"d", "d"}, {"b", 2}};
+  EXPECT_TRUE(std::ranges::equal(metadata, expected));
+}
+
+TEST(Metadata, CopiesAndMovesOutliveTheirSource) {
+  auto source = std::make_unique<Metadata>();
+  for (const char* key : {"a", "b"}) source->set(key, 1);
+  Metadata assigned;
+  assigned.set("gone", 1);
+  assigned = *source;
+  Metadata moved = std::move(*source);
+  source.reset();
+  for (Metadata* each : {&assigned, &moved}) {
+    EXPECT_FALSE(each->contains("gone"));
+    EXPECT_TRUE(each->erase("a"));
+    EXPECT_EQ(each->get<int>("b"), 1);
+    EXPECT_EQ(each->size(), 1);
+  }
 }
 
 }  // namespace quantmill::test

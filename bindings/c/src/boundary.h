@@ -4,14 +4,19 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "quantmill/gguf/model.h"
 #include "quantmill/quantmill.h"
 
 struct qm_model {
-  explicit qm_model(quantmill::Model opened) : model(std::move(opened)) {}
+  explicit qm_model(quantmill::Model opened) : model(std::move(opened)) {
+    entries.reserve(model.metadata().size());
+    for (const quantmill::Metadata::Entry& entry : model.metadata()) entries.push_back(&entry);
+  }
 
   quantmill::Model model;
+  std::vector<const quantmill::Metadata::Entry*> entries;  ///< The metadata, by index.
   mutable std::once_flag objections_made;
   mutable std::string objections;
 };

@@ -49,9 +49,8 @@ size_t qm_model_key_count(const qm_model* model) {
 int qm_model_entry(const qm_model* model, size_t index, qm_string* key, const qm_value** value) {
   return guarded([&] {
     output(value) = nullptr;
-    const Metadata& metadata = given(model, "the model")->model.metadata();
-    check_index(index, metadata.size(), "keys");
-    const Metadata::Entry& entry = metadata.begin()[static_cast<std::ptrdiff_t>(index)];
+    check_index(index, given(model, "the model")->entries.size(), "keys");
+    const Metadata::Entry& entry = *model->entries[index];
     output(key) = string_of(entry.key);
     *value = handle_of(&entry.value);
   });

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "plan/gguf_output.h"
 #include "quantmill/gguf/shards.h"
 #include "quantmill/os/paths.h"
@@ -22,15 +20,6 @@ void add_shard(Plan& plan, const Model& model, const Shard& shard, const Metadat
 }
 
 }  // namespace
-
-Metadata without_keys(const Metadata& metadata, std::span<const std::string> keys) {
-  const std::set<std::string_view> gone(keys.begin(), keys.end());
-  Metadata rest;
-  for (const auto& [key, value] : metadata) {
-    if (!gone.contains(key)) rest.set(key, value);
-  }
-  return rest;
-}
 
 Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& options) {
   check_split_keys(model.metadata(), metadata);

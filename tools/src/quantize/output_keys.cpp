@@ -5,7 +5,6 @@
 #include "model/keys.h"
 #include "model/made_keys.h"
 #include "quantize/size_target.h"
-#include "quantmill/tools/edit.h"
 #include "quantmill/tools/text/values.h"
 
 namespace quantmill {
@@ -84,18 +83,7 @@ const Preset* preset_of(const Metadata& metadata) {
 }
 
 void apply_overrides(Metadata& metadata, const MetadataOptions& options) {
-  // Each key moves to the end, and one move takes a pass over all keys. So they move together.
-  Metadata overridden;
-  std::vector<std::string> keys;
-  for (const std::string& text : options.override_kv) {
-    const std::string& key = keys.emplace_back(text.substr(0, text.find('=')));
-    const Value* old = metadata.find(key);
-    if (old != nullptr && !overridden.contains(key)) overridden.set(key, *old);
-    apply_override(overridden, text);
-  }
-  if (keys.empty()) return;
-  metadata = without_keys(metadata, keys);
-  for (const auto& [key, value] : overridden) metadata.set(key, value);
+  for (const std::string& text : options.override_kv) apply_override(metadata, text);
 }
 
 Metadata output_keys(const Metadata& source, const Making& making, const QuantizeOptions& options,

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "boundary.h"
 #include "quantmill/gguf/limits.h"
 #include "quantmill/gguf/shards.h"
-#include "quantmill/tools/edit.h"
 #include "quantmill/write.h"
 
 struct qm_builder {
@@ -28,7 +27,6 @@ struct qm_builder {
   }
 
   quantmill::Metadata metadata;
-  std::set<std::string> removed_keys;  ///< They leave `metadata` together, when a model is made.
   std::vector<std::optional<quantmill::NamedTensor>> tensors;  ///< One that was removed is empty.
   std::map<std::string, std::size_t, std::less<>> places;
 };
@@ -85,9 +83,7 @@ int set_key(qm_builder* builder, const char* key, const Make& make) noexcept {
     given(builder, "the builder");
     given(key, "the key");
     try {
-      Value value = make();
-      if (builder->removed_keys.erase(key) > 0) builder->metadata.erase(key);
-      builder->metadata.set(key, std::move(value));
+      builder->metadata.set(key, make());
     } catch (const Error& error) {
       throw error.within(key);
     }
@@ -138,8 +134,7 @@ int qm_builder_set_value(qm_builder* builder, const char* key, const qm_value* v
 int qm_builder_remove_key(qm_builder* builder, const char* key) {
   return guarded([&] {
     given(builder, "the builder")->metadata.at(given(key, "the key"));
-    if (!builder->removed_keys.insert(key).second)
-      throw Error(ErrorCode::kNotFound, fmt::format("the key \"{}\" is already removed", key));
+    builder->metadata.erase(key);
   });
 }
 
@@ -174,7 +169,6 @@ int qm_builder_model(const qm_builder* builder, qm_model** model) {
     for (const std::optional<NamedTensor>& tensor : given(builder, "the builder")->tensors) {
       if (tensor) tensors.push_back(*tensor);
     }
-    const std::vector removed(builder->removed_keys.begin(), builder->removed_keys.end());
-    return Model(without_keys(builder->metadata, removed), std::move(tensors));
+    return Model(builder->metadata, std::move(tensors));
   });
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "quantmill/gguf/value.h"
 #include "quantmill/tensor/error.h"
@@ -14,7 +14,7 @@
 namespace quantmill {
 
 /// Values by key, in the order of the file. To edit a model's metadata, copy it: the copy shares
-/// the values, so even a large vocabulary costs nothing.
+/// the values, so even a large vocabulary costs nothing. No look-up or edit passes over the keys.
 class Metadata {
  public:
   struct Entry {
@@ -22,6 +22,13 @@ class Metadata {
     Value value;
     bool operator==(const Entry&) const = default;
   };
+
+  Metadata() = default;
+  Metadata(const Metadata& other);
+  Metadata(Metadata&&) noexcept = default;
+  Metadata& operator=(const Metadata& other);
+  Metadata& operator=(Metadata&&) noexcept = default;
+  ~Metadata() = default;
 
   std::size_t size() const noexcept { return entries_.size(); }
   bool empty() const noexcept { return entries_.empty(); }
@@ -50,18 +57,15 @@ class Metadata {
   /// Replaces the key's value where it stands, or appends it.
   void set(std::string_view key, Value value);
   /// Sets a key as llama.cpp's tools do: one that exists moves to the end.
-  void set_last(std::string_view key, Value value) {
-    erase(key);
-    set(key, std::move(value));
-  }
+  void set_last(std::string_view key, Value value);
   /// Returns whether the key was there.
   bool erase(std::string_view key);
 
   bool operator==(const Metadata& other) const { return entries_ == other.entries_; }
 
  private:
-  std::vector<Entry> entries_;
-  std::map<std::string, std::size_t, std::less<>> places_;
+  std::list<Entry> entries_;
+  std::map<std::string_view, std::list<Entry>::iterator> places_;  ///< It views the entries' keys.
 };
 
 }  // namespace quantmill

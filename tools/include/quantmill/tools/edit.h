@@ -2,8 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
-#include <string>
 #include <vector>
 
 #include "quantmill/tools/plan.h"
@@ -23,8 +21,5 @@ struct EditOptions {
 
 /// Plans to give `model` this metadata. Throws kInvalidArgument if its split keys differ.
 Plan plan_edit(const Model& model, const Metadata& metadata, const EditOptions& options = {});
-
-/// In one pass, where Metadata::erase() takes one for each key.
-Metadata without_keys(const Metadata& metadata, std::span<const std::string> keys);
 
 }  // namespace quantmill
