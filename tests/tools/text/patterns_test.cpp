@@ -6,6 +6,7 @@
 #include <string>
 
 #include "support/errors.h"
+#include "text/patterns/conditions.h"
 #include "text/rule_matches.h"
 
 namespace quantmill {
@@ -44,6 +45,7 @@ TEST(Patterns, AgreeWithTheStandardLibrary) {
   for (int trial = 0; trial < 300; ++trial) {
     std::string pattern = random_pattern(random, 2, true);
     if (trial % 2 == 0) pattern.insert(0, "^");
+    if (trial % 5 == 1) pattern = random_pattern(random, 0, true).append(".*").append(pattern);
     if (trial % 3 == 0) pattern += '$';
     const TypeRule rule{pattern};
     const RuleSet ours({&rule, 1});
@@ -71,7 +73,8 @@ TEST(Patterns, LookAheadsSayAllBut) {
 }
 
 TEST(Patterns, BadOnesAreRefusedByName) {
-  for (const char* pattern : {"a(", "(a)\\1", "(?=a", "(?=a))", "*(?=a)", "(?<=a)b", "(?=[)"}) {
+  for (const char* pattern :
+       {"a(", "(a)\\1", "(?=a", "(?=a))", "*(?=a)", "(?<=a)b", "(?=[)", "a.**b", "a).*(b"}) {
     EXPECT_TRUE(test::throws(ErrorCode::kInvalidArgument, "not a regular expression", [&] {
       pattern_is_found(pattern, "a");
     })) << pattern;
@@ -88,6 +91,56 @@ TEST(Patterns, EachOfManyRulesFindsItsOwnName) {
   const RuleSet set(rules);
   for (std::size_t i = 0; i < 3000; ++i) ASSERT_EQ(set.found_in(rules[i].pattern).at(0), i);
   EXPECT_EQ(set.found_in("blk.99.ffn_up.weight"), (std::vector<std::size_t>{99, 3000}));
+}
+
+TEST(Patterns, AreTriedOnlyOnNamesThatHaveTheirText) {
+  using Texts = std::vector<std::string>;
+  EXPECT_EQ(conditions_of("^a(?=b|c)(?!d)."), (Texts{"^a(?:)(?:).", "^a(?:)(?:b|c)"}));
+  EXPECT_EQ(conditions_of("^a.*?b.+(c.*d)"), (Texts{"(c.*d)", "^a", "b"}));
+  EXPECT_EQ(conditions_of("(?=.*ab)"), (Texts{"", "ab"}));
+  // A match need not have every part of these.
+  for (const char* pattern : {"a(?=b)|c", "c|a(?=b)", "(c|a(?=b))", "c(?=b)?", "c(?=b){0,1}",
+                              "c|a.*b", "(a.*b)?c", R"(a\.*b|c)", "[.*c]", "(?-i).*c"}) {
+    EXPECT_EQ(conditions_of(pattern).size(), 1) << pattern;
+    EXPECT_TRUE(pattern_is_found(pattern, "c")) << pattern;
+  }
+  EXPECT_FALSE(pattern_is_found("a.*long", "long a"));
+  EXPECT_FALSE(pattern_is_found("^.*long", "\nlong"));
+}
+
+TEST(Patterns, ManyRulesTogetherAnswerAsEachDoesAlone) {
+  std::mt19937 random(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::vector<std::string> texts(30, "    ");
+  for (std::string& name : texts) {
+    for (char& letter : name) letter = std::string_view("ab01,;.").at(random() % 7);
+  }
+  const std::vector<std::string_view> names(texts.begin(), texts.end());
+  std::vector<TypeRule> rules;
+  rules.reserve(60);
+  while (rules.size() < 60) {
+    // Some share a condition, and some are the same.
+    const std::string look = random() % 2 == 0 ? "^(?=" : "^a(?!";
+    rules.push_back({random() % 3 == 0 ? "^" + random_pattern(random, 1, true) + "$"
+                                       : look + random_pattern(random, 0, false) + "[a0][b1])"});
+    if (rules.size() % 10 == 1) rules.push_back(TypeRule(rules.back()));
+  }
+  std::vector<const TypeRule*> winners(names.size());
+  std::vector<const TypeRule*> unused;
+  for (const TypeRule& rule : rules) {
+    const std::regex alone(rule.pattern, std::regex::icase);
+    bool is_used = false;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (!std::regex_search(texts[i], alone)) continue;
+      is_used = true;
+      if (winners[i] == nullptr) winners[i] = &rule;
+    }
+    if (!is_used) unused.push_back(&rule);
+  }
+  const RuleMatches matches = match_rules(rules, names);
+  EXPECT_EQ(matches.winners, winners);
+  EXPECT_EQ(matches.unused, unused);
+  EXPECT_GT(unused.size(), 5);
+  EXPECT_LT(unused.size(), 55);
 }
 
 }  // namespace

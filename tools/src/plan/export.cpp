@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "model/keys.h"
 #include "plan/fold_scales.h"
@@ -24,6 +25,7 @@ using TextMetadata = std::map<std::string, std::string>;
 std::vector<PlannedTensor> exported_tensors(const Model& model, const ExportOptions& options) {
   std::vector<std::string_view> names;
   for (const NamedTensor& tensor : model.tensors()) names.push_back(tensor.name());
+  const std::set<std::string_view> named(options.tensors.begin(), options.tensors.end());
   std::vector<TypeRule> patterns;
   for (const std::string& text : options.tensors) {
     if (model.find(text) == nullptr) patterns.push_back({text});
@@ -36,8 +38,7 @@ std::vector<PlannedTensor> exported_tensors(const Model& model, const ExportOpti
 
   std::vector<PlannedTensor> tensors;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (!options.tensors.empty() && matches.winners[i] == nullptr &&
-        std::ranges::count(options.tensors, names[i]) == 0) {
+    if (!options.tensors.empty() && matches.winners[i] == nullptr && !named.contains(names[i])) {
       continue;
     }
     PlannedTensor& tensor = tensors.emplace_back(model.tensors()[i]);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,7 @@
 namespace quantmill {
 
 /// Rules that are tried all at once, in time that grows with the name and not with their number.
-/// Only those that have look-aheads are tried one by one.
+/// One with look-aheads or ".*" is tried by itself, on the names that have the text which it needs.
 class RuleSet {
  public:
   /// Throws kInvalidArgument for a bad pattern.
@@ -21,6 +22,13 @@ class RuleSet {
 
   /// The places of the rules that match, in rising order.
   std::vector<std::size_t> found_in(std::string_view name) const;
+
+  /// The first of those. The others are only noted for has_matched(), so many rules that all match
+  /// cost no more than one.
+  std::optional<std::size_t> first_in(std::string_view name);
+
+  /// Whether the rule matches any name that first_in() was given.
+  bool has_matched(std::size_t rule) const;
 
  private:
   struct Patterns;

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
+#include <optional>
 #include <set>
+
 #include "model/diffusion.h"
 #include "text/ascii.h"
 #include "text/name_list.h"
@@ -46,15 +47,15 @@ std::string with_other_last_word(std::string name) {
 
 /// Gives each spared matrix the type of the first rule that names it, and returns which rules name
 /// any. A rule that also matches ordinary ones, as "ffn_gate" does, must spell what sets them
-/// apart.
+/// apart. `set` has seen the names of the ordinary ones.
 std::vector<bool> choose_spared(std::vector<Candidate>& candidates, std::span<const TypeRule> rules,
-                                const RuleSet& set, const std::vector<bool>& is_broad) {
+                                const RuleSet& set) {
   std::vector<bool> names_any(rules.size());
   for (Candidate& candidate : candidates) {
     if (!candidate.is_spared) continue;
     const auto loose = set.found_in(with_other_last_word(candidate.tensor.name));
     for (const std::size_t i : set.found_in(candidate.tensor.name)) {
-      if (is_broad[i] && std::ranges::binary_search(loose, i)) continue;
+      if (set.has_matched(i) && std::ranges::binary_search(loose, i)) continue;
       names_any[i] = true;
       if (!candidate.choice)
         candidate.choice = {rules[i].type, "`tensor_types` " + rules[i].pattern};
@@ -66,18 +67,16 @@ std::vector<bool> choose_spared(std::vector<Candidate>& candidates, std::span<co
 void choose_by_patterns(std::vector<Candidate>& candidates, const QuantizeOptions& options,
                         std::vector<std::string>& warnings) {
   const std::span<const TypeRule> rules = options.types.tensor_types;
-  const RuleSet set(rules);
-  std::vector<bool> is_broad(rules.size());
+  RuleSet set(rules);
   std::vector<std::pair<Candidate*, std::size_t>> winners;
   for (Candidate& candidate : candidates) {
     if (!candidate.is_weights) continue;
-    const std::vector<std::size_t> found = set.found_in(candidate.tensor.name);
-    for (const std::size_t i : found) is_broad[i] = true;
-    if (!found.empty()) winners.emplace_back(&candidate, found.front());
+    if (const std::optional<std::size_t> first = set.first_in(candidate.tensor.name))
+      winners.emplace_back(&candidate, *first);
   }
-  const std::vector<bool> names_spared = choose_spared(candidates, rules, set, is_broad);
+  const std::vector<bool> names_spared = choose_spared(candidates, rules, set);
   for (std::size_t i = 0; i < rules.size(); ++i) {
-    if (is_broad[i] || names_spared[i]) continue;
+    if (set.has_matched(i) || names_spared[i]) continue;
     const std::string text =
         fmt::format("the pattern \"{}\" matches no tensor that can be quantized", rules[i].pattern);
     if (!options.force) throw Error(ErrorCode::kRefused, text + "; `force` lets it pass");

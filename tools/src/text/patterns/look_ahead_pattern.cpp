@@ -7,47 +7,12 @@
 
 #include "text/numbers.h"
 #include "text/patterns/syntax.h"
+#include "text/patterns/tokens.h"
 
 namespace quantmill {
 namespace {
 
 constexpr std::size_t kMostAnswersAtAPlace = 2048;
-
-/// A pattern's escapes, classes, openings of groups, counts and single characters.
-std::vector<std::string> tokens_of_pattern(std::string_view pattern) {
-  static const RE2 token(
-      R"re((?s)(\\Q.*?(?:\\E|$)|\\[xpP]\{[^}]*\}|\\x..|\\[pP].|\\[0-7]{1,3}|\\.)re"
-      R"re(|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\])re"
-      R"re(|\(\?(?:[=!:]|P?<\w+>|[-a-zA-Z]+[:)])|\{\d+(?:,\d*)?\}|.))re");
-  std::vector<std::string> tokens;
-  re2::StringPiece rest(pattern);
-  for (std::string next; RE2::Consume(&rest, token, &next);) tokens.push_back(next);
-  if (!rest.empty()) tokens.emplace_back(rest.data(), rest.size());  // It is not UTF-8.
-  return tokens;
-}
-
-bool opens_look_ahead(const std::string& token) { return token == "(?=" || token == "(?!"; }
-
-bool sets_flags(const std::string& token) {
-  static const RE2 flags(R"re(\(\?[-a-zA-Z]+[:)])re");
-  return RE2::FullMatch(token, flags);
-}
-
-bool is_count(const std::string& token) { return token.size() > 1 && token.front() == '{'; }
-
-/// The look-ahead that opens at `at`, which moves on to its closing parenthesis.
-std::string body_of_look_ahead(std::string_view pattern, const std::vector<std::string>& tokens,
-                               std::size_t& at) {
-  std::string body;
-  for (int depth = 1; ++at < tokens.size(); body += tokens[at]) {
-    if (opens_look_ahead(tokens[at])) {
-      throw pattern_refusal(pattern, "has a look-ahead inside another");
-    }
-    depth += int{tokens[at].front() == '('} - int{tokens[at] == ")"};
-    if (depth == 0) return body;
-  }
-  throw pattern_refusal(pattern, "is not a regular expression that can be used: missing )");
-}
 
 }  // namespace
 
@@ -72,7 +37,7 @@ LookAheadPattern::LookAheadPattern(const std::string& pattern) {
     const std::size_t before = std::exchange(last, 0);
     plain += opens_look_ahead(token) ? "(?:)" : token;
     if (opens_look_ahead(token)) {
-      text += add_test(pattern, body_of_look_ahead(pattern, tokens, at), token == "(?=");
+      text += add_test(pattern, text_of_tokens(body_of_look_ahead(tokens, at)), token == "(?=");
       asked.back() += last = 1;
     } else if (token == "^" || token == "$" || token == "\\b" || token == "\\B" || token == "\\A" ||
                token == "\\z") {
@@ -91,7 +56,7 @@ LookAheadPattern::LookAheadPattern(const std::string& pattern) {
       const auto least = to_number<std::uint16_t>(token.substr(1, token.find_first_of(",}") - 1));
       asked.back() += before * (std::max<std::size_t>(least.value_or(1), 1) - 1);
       if (asked.back() > kMostAnswersAtAPlace) throw pattern_refusal(pattern, "repeats too much");
-    } else if (token.find_first_of("|*+?") == 0) {
+    } else if (token == "|" || is_repeat(token)) {
       text += token;
     } else {
       text += "(?:[01,]*;" + token + ')';
