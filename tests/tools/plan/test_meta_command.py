@@ -257,6 +257,25 @@ def test_several_models(quantmill, ladder):
     assert "general.name" in keys_of(f"out/{ladder[2]}").keys() - keys_of(ladder[2]).keys()
 
 
+def test_a_model_that_would_not_change_is_left_alone(quantmill, ladder):
+    def stamps():
+        return [(it.st_ino, it.st_ctime_ns) for it in map(os.stat, ladder)]
+
+    Path("a.gguf").chmod(0o444)
+    before = stamps()
+    words = ["meta", "set", *ladder, "list", "[0]"]
+    assert quantmill(*words).stdout.endswith("There is nothing to write.\n")
+    result = json.loads(quantmill(*words, "--json").stdout)
+    assert (result["files"], result["run"]["bytes_written"]) == ([], 0)
+    assert [change["change"] for change in result["changes"]] == ["unchanged"] * 3
+    assert stamps() == before
+
+    quantmill("meta", "remove", *ladder, "only.b")
+    assert [a == b for a, b in zip(stamps(), before, strict=True)] == [True, False, False, True]
+    quantmill("meta", "set", "a.gguf", "list", "[0]", "-o", "copy.gguf")
+    assert keys_of("copy.gguf") == keys_of("a.gguf")
+
+
 def test_no_model_is_edited_unless_all_can_be(refused, ladder):
     refused('a.gguf: only.a: "x" is no value', "meta", "set", "b.gguf", "a.gguf", "only.a", "x")
     refused("absent.gguf", "meta", "set", "a.gguf", "absent.gguf", "key", 1)

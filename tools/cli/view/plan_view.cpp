@@ -74,6 +74,7 @@ std::string format_duration(double seconds) {
 }
 
 void print_plan(const Plan& plan, const std::optional<Outcome>& outcome) {
+  if (plan.outputs.empty()) return fmt::print("There is nothing to write.\n");
   for (const Output& output : plan.outputs) {
     if (!output.preset.empty() || !std::ranges::all_of(output.tensors, &PlannedTensor::is_copy)) {
       if (!outcome) print_planned_tensors(output);
@@ -137,7 +138,7 @@ void print_plan_json(const Plan& plan, const std::vector<std::string>& warnings,
   if (addition) addition(whole);
   whole["files"] = std::move(files);
   whole["tensors"] = std::move(tensors);
-  print_json(whole);
+  print_json(std::move(whole));
 }
 
 }  // namespace quantmill::cli

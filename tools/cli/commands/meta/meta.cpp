@@ -161,9 +161,9 @@ Metadata apply_edits(const Metadata& before, const MetaEdits& edits,
     keys.push_back(setting.key);
   };
   if (edits.first) set(*edits.first);
-  std::ranges::copy_if(edits.removals, std::back_inserter(keys),
-                       [&](const std::string& key) { return after.contains(key); });
-  after = without_keys(after, edits.removals);
+  for (const std::string& key : edits.removals) {
+    if (after.erase(key)) keys.push_back(key);
+  }
   std::ranges::for_each(edits.further, set);
 
   const auto value_in = [](const Metadata& metadata, const std::string& key) {
@@ -201,6 +201,13 @@ std::filesystem::path output_for(const EditedModel& edited, const std::filesyste
   return output / std::filesystem::path(edited.file).filename();
 }
 
+/// Whether an edit in place has nothing to do. What an earlier run has left takes a run to clear.
+bool is_already_edited(const Model& model, const Metadata& after) {
+  Output in_place;
+  in_place.name = model.shards().front().name;
+  return after == model.metadata() && !std::filesystem::exists(in_place.partial_folder());
+}
+
 int edit_metadata(const Invocation& invocation, MetaArguments& arguments, bool sets) {
   const MetaEdits edits = take_edits(arguments, sets);
   const std::vector<EditedModel> models = open_each_model(arguments.words);
@@ -221,6 +228,7 @@ int edit_metadata(const Invocation& invocation, MetaArguments& arguments, bool s
     } catch (const Error& error) {
       throw models.size() > 1 ? error.within(edited.file) : error;
     }
+    if (arguments.output.empty() && is_already_edited(edited.model, after)) continue;
     warn_of_near_keys(changes, after, plans.emplace_back(plan_edit(edited.model, after, options)));
   }
   return execute_in_turn(invocation, std::move(plans), arguments.run,
