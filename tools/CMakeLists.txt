@@ -40,11 +40,22 @@ if(NOT APPLE)
   target_link_options(quantmill_tools INTERFACE LINKER:--build-id)
 endif()
 
+# What prints something for each tensor or token. None of it includes CLI11.
+file(GLOB listings CONFIGURE_DEPENDS cli/console/console.cpp cli/view/columns.cpp
+  cli/view/model_json.cpp cli/view/plan_view.cpp cli/view/inspect/*.cpp)
+add_library(quantmill_listings OBJECT ${listings})
+quantmill_configure(quantmill_listings)
+target_compile_definitions(quantmill_listings PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
+target_include_directories(quantmill_listings PRIVATE cli)
+target_link_libraries(quantmill_listings
+  PRIVATE quantmill::tools fmt::fmt nlohmann_json::nlohmann_json)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cpp)
+list(REMOVE_ITEM sources ${listings})
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(quantmill_cli OBJECT ${sources})
 quantmill_configure(quantmill_cli)
-# The commands only parse and print, and optimising CLI11 would double the time of the build.
+# The rest does little work, and optimising CLI11 would double the time of the build.
 target_compile_options(quantmill_cli PRIVATE -O0)
 target_compile_definitions(quantmill_cli PRIVATE QUANTMILL_VERSION="${PROJECT_VERSION}")
 target_include_directories(quantmill_cli PUBLIC cli runner/include)
@@ -65,9 +76,10 @@ target_link_libraries(quantmill_cli
 # Makes and installs bin/<name>, which has all commands.
 function(quantmill_add_program target name)
   # The linker keeps the first copy of an inline function, such as std::string's. With the layers'
-  # objects first, they do not end up calling the unoptimised copies of the commands.
+  # and the listings' objects first, they do not end up calling the commands' unoptimised copies.
   add_executable(${target} $<TARGET_OBJECTS:quantmill_tools> $<TARGET_OBJECTS:quantmill_gguf>
-                 $<TARGET_OBJECTS:quantmill_exchange> $<TARGET_OBJECTS:quantmill_tensor> ${ARGN})
+                 $<TARGET_OBJECTS:quantmill_exchange> $<TARGET_OBJECTS:quantmill_tensor>
+                 $<TARGET_OBJECTS:quantmill_listings> ${ARGN})
   quantmill_configure(${target})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name}

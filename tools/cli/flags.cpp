@@ -64,6 +64,15 @@ void add_shard_flags(CLI::App& app, Sharding& sharding) {
                "Put the metadata in a first shard of its own");
 }
 
+void add_context_flags(CLI::App& app, ContextOptions& context, const std::string& help) {
+  CLI::Option* ctx = add_valued(app, "--ctx", "N", help, [&](const std::string& text) {
+    context.ctx = parse_count("--ctx", text, 1);
+  });
+  add_valued(app, "--cache-type", "TYPE", "Of the keys and values: F16 (the default), Q8_0, ...",
+             [&](const std::string& text) { context.cache_type = parse_cache_type(text); })
+      ->needs(ctx);
+}
+
 Sharding or_default(Sharding sharding) {
   if (sharding.by != Sharding::By::kNothing) return sharding;
   return {Sharding::By::kTensors, 128, sharding.metadata_shard};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "execute.h"
+#include "quantmill/tools/budget/memory.h"
 #include "quantmill/tools/shards.h"
 
 namespace quantmill::cli {
@@ -32,6 +33,9 @@ void add_run_flags(CLI::App& app, RunFlags& flags, const std::string& force_help
 
 /// Adds the flags that cut shards. They fill in `sharding`, and exclude each other.
 void add_shard_flags(CLI::App& app, Sharding& sharding);
+
+/// Adds --ctx, with this help, and --cache-type, which needs it.
+void add_context_flags(CLI::App& app, ContextOptions& context, const std::string& help);
 
 /// `sharding`, with llama-gguf-split's 128 tensors to a shard if it names no cut.
 Sharding or_default(Sharding sharding);

@@ -7,7 +7,6 @@
 #include "quantmill/tools/report/ladder.h"
 #include "view/columns.h"
 #include "view/json.h"
-#include "view/memory_view.h"
 #include "view/progress_bar.h"
 
 namespace quantmill::cli {

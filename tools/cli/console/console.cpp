@@ -96,7 +96,7 @@ Json isa_json() {
 std::string object_text(const std::optional<Json>& error, Json result) {
   Json whole = {{"version", QUANTMILL_VERSION}, {"isa", isa_json()}};
   if (error) whole["error"] = *error;
-  for (const auto& member : result.items()) whole[member.key()] = std::move(member.value());
+  move_members(whole, std::move(result));
   return json_text(whole);
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "quantmill/tensor/error.h"
 
@@ -16,6 +17,13 @@ using Json = nlohmann::ordered_json;
 /// Plain ASCII with a line end. Bytes that are not UTF-8 become U+FFFD.
 inline std::string json_text(const Json& value, int indent = 2) {
   return value.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+/// As Json::update(), but it copies no list of tensors. An ordered object copies all of its values
+/// whenever it grows, so room is made first.
+inline void move_members(Json& object, Json members) {
+  object.get_ref<Json::object_t&>().reserve(object.size() + members.size());
+  for (const auto& member : members.items()) object[member.key()] = std::move(member.value());
 }
 
 /// One line for standard error.

@@ -2,20 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "flags.h"
 #include "quantmill/tools/text/sizes.h"
 #include "view/json.h"
 
 namespace quantmill::cli {
-
-void add_context_flags(CLI::App& app, ContextOptions& context, const std::string& help) {
-  CLI::Option* ctx = add_valued(app, "--ctx", "N", help, [&](const std::string& text) {
-    context.ctx = parse_count("--ctx", text, 1);
-  });
-  add_valued(app, "--cache-type", "TYPE", "Of the keys and values: F16 (the default), Q8_0, ...",
-             [&](const std::string& text) { context.cache_type = parse_cache_type(text); })
-      ->needs(ctx);
-}
 
 std::string memory_text(const MemoryEstimate& memory) {
   const std::string state = memory.state_bytes > 0 ? fmt::format(", {} of recurrent state",

@@ -8,6 +8,7 @@
 #include "flags.h"
 #include "quantmill/tensor/text.h"
 #include "quantmill/tools/manifest.h"
+#include "view/inspect/hash_json.h"
 #include "view/progress_bar.h"
 
 namespace quantmill::cli {
@@ -35,12 +36,6 @@ struct HashArguments {
   }
 };
 
-Json hash_json(const TensorHash& hash) {
-  return {{"algorithm", hash_name(hash.kind)},
-          {"tensor", hash.tensor ? Json(*hash.tensor) : Json()},
-          {"hash", hash.hex}};
-}
-
 void print_hashes(const Inspected& model, const HashArguments& arguments, Json& json) {
   std::vector<HashKind> kinds = arguments.kinds();
   if (kinds.empty()) kinds = {HashKind::kXxh64};
@@ -48,13 +43,10 @@ void print_hashes(const Inspected& model, const HashArguments& arguments, Json& 
     return hash_tensors(model.opened.model, kinds, !arguments.whole_only, arguments.threads,
                         progress);
   });
-  Json& list = json["hashes"] = Json::array();
-  for (const TensorHash& hash : hashes) {
-    if (console_mode().json) {
-      list.push_back(hash_json(hash));
-    } else {
-      fmt::print("{}\n", hash.line(model.file));
-    }
+  if (console_mode().json) {
+    json["hashes"] = hashes_json(hashes);
+  } else {
+    for (const TensorHash& hash : hashes) fmt::print("{}\n", hash.line(model.file));
   }
 }
 
@@ -87,14 +79,12 @@ void check_hashes(const Invocation& invocation, const Inspected& model,
       throw error.within(arguments.manifest.value_or(""));
     }
   });
-  json.update({{"ok", check.passed()}, {"missing", check.missing}, {"uncovered", check.uncovered}});
-  Json& list = json["hashes"] = Json::array();
-  for (const auto& [hash, verdict] : check.hashes) {
-    if (console_mode().json) {
-      list.push_back(hash_json(hash));
-      list.back()["verdict"] = verdict_name(verdict);
-    } else if (!console_mode().quiet || verdict == HashVerdict::kMismatch) {
-      fmt::print("{}  -  {}\n", hash.line(model.file), verdict_name(verdict));
+  if (console_mode().json) {
+    move_members(json, manifest_check_json(check));
+  } else {
+    for (const auto& [hash, verdict] : check.hashes) {
+      if (!console_mode().quiet || verdict == HashVerdict::kMismatch)
+        fmt::print("{}  -  {}\n", hash.line(model.file), verdict_name(verdict));
     }
   }
   if (!check.passed())

@@ -14,7 +14,6 @@
 #include "quantmill/tools/report.h"
 #include "quantmill/tools/text/choices.h"
 #include "quantmill/tools/text/sizes.h"
-#include "view/memory_view.h"
 
 namespace quantmill::cli {
 namespace {
