@@ -1,3 +1,7 @@
+// Two libraries read JSON. A folder's files go through RapidJSON, because Python writes NaN and
+// Infinity, which nlohmann-json refuses, and because a tokenizer has millions of strings, which are
+// read here in place. All other JSON is small and strict, or is built and written, and for that
+// nlohmann-json needs far less code.
 #include "convert/folder/json.h"
 
 #include <fmt/core.h>
