@@ -7,19 +7,24 @@
 //                 failed write all later ones fail too, as on a full disk. With "memory N", only N
 //                 more calls of `new` succeed
 //   FAULT_LACKS   "flock N" or "fallocate N": that call always fails with this errno
+//   FAULT_CLONES  how many files can be cloned, on any file system. Each counts as a "reserve"
 //   FAULT_FREE    the bytes that every disk says it has free
 //   FAULT_RANK    the one MPI rank that this applies to
 //   FAULT_TOTAL   a file that gets the count when the program ends
 #include <dlfcn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdarg>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
@@ -81,6 +86,23 @@ bool is_lacking(std::string_view call) {
 template <class Result, class... Arguments>
 Result pass_on(const char* name, Arguments... arguments) {
   return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
+}
+
+/// By a copy that does not count as writing. One that fails has got through the first part.
+int imitate_clone(int target, int source) {
+  static int made = 0;
+  if (*setting("FAULT_CLONES") == 0) {
+    errno = EOPNOTSUPP;
+    return -1;
+  }
+  std::array<char, 4096> bytes{};
+  ssize_t size = 0;
+  for (off_t at = 0; (size = pread(source, bytes.data(), bytes.size(), at)) > 0; at += size) {
+    pass_on<ssize_t>("pwrite", target, bytes.data(), static_cast<size_t>(size), at);
+    errno = ENOSPC;
+    if (at == 0 && (fails("reserve") || made++ >= std::atoi(setting("FAULT_CLONES")))) return -1;
+  }
+  return 0;
 }
 
 __attribute__((destructor)) void write_total() {
@@ -149,6 +171,15 @@ int fallocate(int file, int mode, off_t offset, off_t size) {
              : pass_on<int>("fallocate", file, mode, offset, size);
 }
 #endif
+
+int ioctl(int file, unsigned long request, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, request);
+  const auto argument = va_arg(rest, std::intptr_t);
+  va_end(rest);
+  if (request == _IOW(0x94, 9, int)) return imitate_clone(file, static_cast<int>(argument));
+  return pass_on<int>("ioctl", file, request, argument);
+}
 
 int flock(int file, int operation) noexcept {
   return is_lacking("flock") ? -1 : pass_on<int>("flock", file, operation);

@@ -2,7 +2,7 @@
 
 #include "plan/outputs/partial_folder.h"
 #include "run/fingerprint.h"
-#include "run/workspace.h"
+#include "run/workspace/workspace.h"
 
 namespace quantmill {
 namespace {

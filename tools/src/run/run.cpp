@@ -9,12 +9,13 @@
 #include <deque>
 #include <exception>
 #include <fstream>
+#include <optional>
 
 #include "plan/outputs/partial_folder.h"
 #include "quantmill/quant/isa.h"
 #include "quantmill/tools/source/source_reader.h"
 #include "run/workers.h"
-#include "run/workspace.h"
+#include "run/workspace/workspace.h"
 #include "text/name_list.h"
 
 namespace quantmill {
@@ -123,9 +124,15 @@ class Run {
     for (const Output& output : plan_.outputs) workspaces_.emplace_back(output);
     if (std::ranges::any_of(workspaces_, &Workspace::has_undone_publication)) check_outputs(plan_);
     if (const auto lack = lack_of_space(plan_)) throw Error(ErrorCode::kIo, *lack);
+    // The other members would not know of a clone, and nobody would look at its values.
+    const bool may_clone = team_.size() == 1 && !plan_.require_finite;
     for (std::size_t i = 0; i < workspaces_.size(); ++i) {
       report({});
-      workspaces_[i].prepare(fingerprints_[i]);
+      if (!workspaces_[i].prepare(fingerprints_[i], may_clone)) continue;
+      if (!uncloned_) uncloned_ = plan_;
+      std::vector<PlannedTensor>& tensors = uncloned_->outputs[i].tensors;
+      for (const PlannedTensor& tensor : tensors) bytes_cloned_ += tensor.byte_size();
+      tensors.clear();
     }
   }
 
@@ -133,12 +140,15 @@ class Run {
     using Clock = std::chrono::steady_clock;
     writing_ = true;
     Clock::time_point looked = Clock::now();
-    return write_share(plan_, team_, options_.threads, [&](const Progress& progress) {
+    const auto watch = [&](const Progress& progress) {
       report(progress);
       if (team_.size() == 1 || Clock::now() - looked < std::chrono::seconds(1)) return;
       looked = Clock::now();
       if (FileStamp::of(failure_file(plan_.outputs.front()))) throw OtherMemberFailed();
-    });
+    };
+    RunResult result = write_share(uncloned_ ? *uncloned_ : plan_, team_, options_.threads, watch);
+    result.bytes_written += bytes_cloned_;
+    return result;
   }
 
   void publish() {
@@ -175,6 +185,8 @@ class Run {
   Team& team_;
   std::vector<Fingerprint> fingerprints_;
   std::deque<Workspace> workspaces_;
+  std::optional<Plan> uncloned_;  ///< What is left to write, if any output was cloned.
+  std::uint64_t bytes_cloned_ = 0;
   double resumed_ = 0;
   bool writing_ = false;
   bool publishing_ = false;

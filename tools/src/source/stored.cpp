@@ -1,3 +1,5 @@
+#include "source/stored.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -33,6 +35,8 @@ class StoredSource final : public TensorSource {
                        tensor_.name());
   }
 
+  const NamedTensor& tensor() const noexcept { return tensor_; }
+
  private:
   NamedTensor tensor_;
 };
@@ -40,5 +44,10 @@ class StoredSource final : public TensorSource {
 }  // namespace
 
 SourcePtr stored(NamedTensor tensor) { return std::make_shared<StoredSource>(std::move(tensor)); }
+
+const Bytes* bytes_as_stored(const TensorSource& source) noexcept {
+  const auto* plain = dynamic_cast<const StoredSource*>(&source);
+  return plain == nullptr || plain->tensor().big_endian() ? nullptr : &plain->tensor().stored();
+}
 
 }  // namespace quantmill

@@ -8,6 +8,7 @@
 
 #include "os/paging.h"
 #include "os/posix/calls.h"
+#include "quantmill/os/clone.h"
 #include "quantmill/os/io_error.h"
 #include "quantmill/os/paths.h"
 
@@ -27,6 +28,10 @@ int resize_and_claim(int file, off_t size) {
   }
 #endif
   return ::ftruncate(file, size);
+}
+
+bool clone_file(const Mapping& /*source*/, const std::filesystem::path& /*target*/) {
+  return false;
 }
 
 std::error_code paging::populate(const Mapping& file, Pages pages) noexcept {

@@ -1,12 +1,17 @@
 #include "quantmill/os/paths.h"
 
 #include "os/windows/calls.h"
+#include "quantmill/os/clone.h"
 
 namespace quantmill {
 
 bool is_present(const std::filesystem::path& path) noexcept {
   return ::GetFileAttributesW(path.c_str()) != INVALID_FILE_ATTRIBUTES ||
          usual_error() != std::errc::no_such_file_or_directory;
+}
+
+bool clone_file(const Mapping& /*source*/, const std::filesystem::path& /*target*/) {
+  return false;
 }
 
 bool is_link(const std::filesystem::path& path) noexcept {

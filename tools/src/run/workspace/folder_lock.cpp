@@ -1,4 +1,4 @@
-#include "run/folder_lock.h"
+#include "run/workspace/folder_lock.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "run/fingerprint.h"
-#include "run/folder_lock.h"
+#include "run/workspace/folder_lock.h"
 
 namespace quantmill {
 
@@ -25,8 +25,8 @@ class Workspace {
   ~Workspace();
 
   /// Gives each partial file its size and header. What an earlier run left stays only if it had
-  /// this fingerprint.
-  void prepare(const Fingerprint& fingerprint);
+  /// this fingerprint. Returns whether the files are whole already, as clones of inputs.
+  bool prepare(const Fingerprint& fingerprint, bool may_clone);
 
   /// Makes the partial files durable, with the permissions of the files that they will replace.
   void seal();

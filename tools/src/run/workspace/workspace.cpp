@@ -1,4 +1,4 @@
-#include "run/workspace.h"
+#include "run/workspace/workspace.h"
 
 #include <cerrno>
 #include <fstream>
@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "plan/outputs/partial_folder.h"
+#include "quantmill/os/clone.h"
 #include "quantmill/os/file.h"
+#include "run/workspace/twins.h"
 
 namespace quantmill {
 
@@ -35,7 +37,7 @@ void Workspace::clear() {
   }
 }
 
-void Workspace::prepare(const Fingerprint& fingerprint) {
+bool Workspace::prepare(const Fingerprint& fingerprint, bool may_clone) {
   Fingerprint earlier{};
   SystemFile(journal_file(output_), SystemFile::Mode::kCreate).read(0, earlier);
   if (earlier != fingerprint) {
@@ -44,6 +46,11 @@ void Workspace::prepare(const Fingerprint& fingerprint) {
   }
   remove_file(failure_file(output_));
 
+  // Clones need no journal, since a later run makes them again. Unless all succeed, every piece is
+  // written, so that a piece has the same place in the journal in every run.
+  const std::vector<const Mapping*> twins =
+      may_clone ? twins_of(output_) : std::vector<const Mapping*>();
+  bool are_cloned = !twins.empty();
   for (std::size_t i = 0; i < output_.files.size(); ++i) {
     const PlannedFile& planned = output_.files[i];
     // What replaces a file is private until seal() gives it that file's permissions. If seal() has
@@ -51,9 +58,12 @@ void Workspace::prepare(const Fingerprint& fingerprint) {
     SystemFile file(partial_file(output_, i), is_present(planned.path)
                                                   ? SystemFile::Mode::kCreatePrivate
                                                   : SystemFile::Mode::kCreate);
-    file.reserve(planned.bytes);
+    const bool has_twin = are_cloned && twins[i] != nullptr;
+    if (has_twin) are_cloned = clone_file(*twins[i], partial_file(output_, i));
+    if (!has_twin || !are_cloned) file.reserve(planned.bytes);
     file.write(0, planned.header());
   }
+  return are_cloned;
 }
 
 void Workspace::seal() {
