@@ -1,7 +1,7 @@
 // Outputs that differ from an input only in their headers, and so can be cloned from it.
 //
 // A file system shares only whole blocks, so bytes that move by less than one must be copied. A
-// header of another length moves them in all but one case of 128, and so split and merge gain
+// header of another length moves them in nearly every case, and so split and merge gain
 // nothing.
 #pragma once
 
