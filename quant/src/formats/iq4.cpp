@@ -22,8 +22,8 @@ inline constexpr struct Iq4Carries {
   consteval Iq4Carries() {
     for (int code = 0; code < 15; ++code) {
       const float boundary = (kIq4Levels.at[code] + kIq4Levels.at[code + 1]) / 2;
-      const int carry =
-          256 * (code + 1) - static_cast<int>(kIq4PlaceSlope * boundary + kIq4PlaceOfZero + 0.5F);
+      const int halves = static_cast<int>(2 * (kIq4PlaceSlope * boundary + kIq4PlaceOfZero));
+      const int carry = 256 * (code + 1) - (halves + 1) / 2;
       at[code] = static_cast<Byte>(carry < 0 ? 0 : carry > 255 ? 255 : carry);
     }
   }
