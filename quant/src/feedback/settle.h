@@ -3,8 +3,8 @@
 #pragma once
 
 #include "feedback/carry.h"
-#include "kernels/fit_codebook.h"
-#include "kernels/fit_offset.h"
+#include "kernels/fits/codebook.h"
+#include "kernels/fits/offset.h"
 #include "kernels/format.h"
 
 namespace quantmill::QUANTMILL_TARGET {

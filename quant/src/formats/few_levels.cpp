@@ -1,5 +1,5 @@
 // Q1_0, Q2_0, TQ1_0 and TQ2_0: two to four levels under one scale, so value = d × level.
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 #include "kernels/make_codec.h"
 
 namespace quantmill::QUANTMILL_TARGET {

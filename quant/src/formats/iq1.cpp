@@ -1,7 +1,7 @@
 // IQ1_S and IQ1_M: value = (d × (2·scale + 1)) × (element ± 1/8). An 11-bit index names an entry of
 // eight elements −1, 0 or 1, and a set shift bit chooses −1/8.
 #include "codebooks.h"
-#include "kernels/fit_codebook.h"
+#include "kernels/fits/codebook.h"
 #include "kernels/grid.h"
 #include "kernels/make_codec.h"
 

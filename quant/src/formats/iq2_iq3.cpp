@@ -1,7 +1,7 @@
 // The IQ2 and IQ3 types: value = ±(d × (2·scale + 1) × unit) × level. Codebook entries give the
 // levels, and each group of 8 values has its signs. d is at byte 0.
 #include "codebooks.h"
-#include "kernels/fit_codebook.h"
+#include "kernels/fits/codebook.h"
 #include "kernels/grid.h"
 #include "kernels/make_codec.h"
 

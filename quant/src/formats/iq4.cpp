@@ -1,7 +1,7 @@
 // IQ4_NL and IQ4_XS: four-bit codes for 16 unevenly spaced levels. Within each 32 values, byte j
 // holds codes j and j + 16.
 #include "codebooks.h"
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 #include "kernels/make_codec.h"
 #include "kernels/paired_values.h"
 

@@ -1,5 +1,5 @@
 // Q3_K and Q6_K: value = (d × scale) × level, with a signed integer scale for each 16 values.
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 #include "kernels/make_codec.h"
 
 namespace quantmill::QUANTMILL_TARGET {

@@ -1,6 +1,6 @@
 // Q2_K, Q4_K and Q5_K: value = (d × scale) × code − dmin × offset, with a small integer scale and
 // offset for each sub-block. dmin follows d, and is the encoder's −m.
-#include "kernels/fit_offset.h"
+#include "kernels/fits/offset.h"
 #include "kernels/make_codec.h"
 
 namespace quantmill::QUANTMILL_TARGET {

@@ -1,7 +1,7 @@
 // Blocks of 32 four- or five-bit codes. Byte j of the nibbles holds codes j and j + 16; the fifth
 // bits lie in order in a 32-bit word.
-#include "kernels/fit_offset.h"
-#include "kernels/fit_quick.h"
+#include "kernels/fits/offset.h"
+#include "kernels/fits/quick.h"
 #include "kernels/make_codec.h"
 
 namespace quantmill::QUANTMILL_TARGET {

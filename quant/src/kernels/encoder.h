@@ -3,9 +3,9 @@
 
 #include <type_traits>
 
-#include "kernels/fit_codebook.h"
-#include "kernels/fit_lattice.h"
-#include "kernels/fit_quick.h"
+#include "kernels/fits/codebook.h"
+#include "kernels/fits/on_lattice.h"
+#include "kernels/fits/quick.h"
 #include "kernels/format.h"
 #include "kernels/tile.h"
 

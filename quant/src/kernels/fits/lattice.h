@@ -5,7 +5,7 @@
 // all can be tried. Three more small distances tell whether a try is worth a pass over the values.
 #pragma once
 
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 #include "kernels/tile.h"
 
 namespace quantmill::QUANTMILL_TARGET {

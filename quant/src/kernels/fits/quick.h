@@ -2,7 +2,7 @@
 // first scaled to one range, so a start is the same in every block and needs no division.
 #pragma once
 
-#include "kernels/fit_offset.h"
+#include "kernels/fits/offset.h"
 #include "kernels/paired_values.h"
 #include "kernels/tile.h"
 

@@ -2,8 +2,8 @@
 // the values over all levels.
 #pragma once
 
+#include "kernels/fits/lattice.h"
 #include "kernels/format.h"
-#include "kernels/lattice.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 

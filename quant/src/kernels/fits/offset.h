@@ -1,7 +1,7 @@
 // The search of the formats whose values are step × level + base, with levels from 0 up.
 #pragma once
 
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 

@@ -3,7 +3,7 @@
 // best of its own few entries, which costs little and is nearly always the best of all.
 #pragma once
 
-#include "kernels/fit_scale.h"
+#include "kernels/fits/scale.h"
 
 namespace quantmill::QUANTMILL_TARGET {
 
