@@ -5,7 +5,7 @@
 // which gives the levels that bring levels / per_step nearest to x under the weights w. If the
 // levels are whole numbers, kReach is their largest magnitude. A codebook's set also has
 //   nearest<Count>(...)               the same for several groups,
-// and a Shortlist<Count> of the entries for a sub-block (fit_codebook.h), with
+// and a Shortlist<Count> of the entries for a sub-block (fits/codebook.h), with
 //   search(in, per_steps, count)      which finds them at these steps,
 //   kIsExact                          whether each search alone finds the best at its step,
 //   add_sums(in, count)               which then works out the StepSums of each,

@@ -36,7 +36,7 @@ struct PickedStarts {
 ///   fit(in, search, scales)       which finds the stored scales, unless it has a codebook, and
 ///   pack(scales, levels, packer)  which lays out the bytes.
 /// Between fit and pack, the encoder chooses the levels for those scales. A format with one
-/// scale for 32 values may add kQuickStarts (fit_quick.h), which then replace its narrow searches.
+/// scale for 32 values may add kQuickStarts (fits/quick.h), which replace its narrow searches.
 template <DType Type, int Sub, int... Halves>
 struct BlockFormat {
   static constexpr DType kType = Type;
