@@ -35,6 +35,7 @@ namespace {
 
 std::atomic<long long> counted = 0;
 std::atomic<long long> allocations_left = std::numeric_limits<long long>::max();
+thread_local bool has_written = false;
 
 const char* setting(const char* name) {
   const char* value = std::getenv(name);
@@ -127,6 +128,7 @@ void* operator new(std::size_t size) {
 extern "C" {
 
 ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
+  has_written = true;
   if (fails("write")) return -1;
   const auto wanted = static_cast<long long>(size);
   if (const long long left = is_counted("bytes") ? count(wanted) : wanted; left < wanted) {
@@ -148,9 +150,12 @@ void* mmap(void* place, size_t size, int access, int flags, int file, off_t offs
 }
 
 #ifdef QUANTMILL_PLAIN_POSIX
-/// One call does both jobs here. A flush is the one in the background.
+/// One call does both jobs here. A flush is the one in the background, on a thread that does
+/// nothing else. Any of the threads that write may finish a file, and sync it.
 int fsync(int file) {
-  return fails(gettid() == getpid() ? "sync" : "flush") ? -1 : pass_on<int>("fsync", file);
+  return fails(has_written || gettid() == getpid() ? "sync" : "flush")
+             ? -1
+             : pass_on<int>("fsync", file);
 }
 
 /// LLVM's OpenMP runtime sizes a file of its own, which does not count.
